@@ -1,0 +1,1 @@
+"""From a source to checked rows, splits and scores."""

@@ -1,0 +1,1 @@
+"""One YAML file a study, and the typed schema that reads them."""

@@ -1,0 +1,1 @@
+"""The mathematics: allocators, model families, optimisers and the pack's training loop."""
