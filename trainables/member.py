@@ -1,0 +1,48 @@
+"""One fit of a pack, made ready: its scaling, allocation, rows and pools."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.batches import oversampled
+from trainables.families.base import Network
+from trainables.layers import with_periodic
+from trainables.model import learn_scalings
+from trainables.rarity import rarity_weights
+from trainables.settings import NetworkSettings
+from trainables.task import Task
+
+WATCHED_ROWS = 4096  # the most validation rows behind a loss curve, pruning and `keep: best`
+
+
+class Member:
+    def __init__(self, task: Task[NetworkSettings], network: Network, dtype: torch.dtype) -> None:
+        settings, train = task.settings, task.train
+        self.settings, self.span = settings, task.span
+        self.inputs, self.outputs = learn_scalings(task)
+        x, y = self.inputs.scale(train.x), self.outputs.scale(train.y)
+        allocation = network.allocate(task, x, y)
+        self.fixed = allocation.fixed
+
+        def encoded(scaled: np.ndarray) -> Tensor:
+            return with_periodic(torch.tensor(scaled, dtype=dtype), settings.periodic)
+
+        labels = np.zeros(len(x)) if allocation.labels is None else allocation.labels
+        weights = rarity_weights(train.y) if settings.balance == "weight" else np.ones(len(x))
+        self.rows = torch.cat([encoded(x), torch.tensor(np.column_stack([y, labels, weights]), dtype=dtype)], 1)
+
+        regions = np.ones((len(x), 1), bool) if allocation.regions is None else allocation.regions
+        self.pools = [np.flatnonzero(region) for region in regions.T]
+        if settings.balance == "oversample":
+            self.pools = [oversampled(pool, train.tail.any(1)) for pool in self.pools]
+
+        watched = task.validation[:: -(-len(task.validation) // WATCHED_ROWS)]
+        self.watched_x, self.watched_y = encoded(self.inputs.scale(watched.x)), watched.y
+        self.error_of_mean = self._error(train.y.mean(0))
+
+    def validation_error(self, scaled: Tensor) -> float:
+        return self._error(self.outputs.invert(scaled[: len(self.watched_y)]).numpy())
+
+    def _error(self, predicted: np.ndarray) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.mean(((predicted - self.watched_y) / self.span) ** 2))
