@@ -1,8 +1,8 @@
-"""The `data:` block of a study: where the table is and what its columns are for."""
+"""The `data:` block of a study: where the table is, how to read it and what its columns are for."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, NonNegativeInt
 
 from trainables.schema import Schema
 
@@ -19,8 +19,23 @@ def _as_list(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
-class DataSpec(Schema):
+class ReadOptions(Schema):
+    """What a file cannot say for itself. None is needed for an ordinary file."""
+
+    drop_bad_rows: bool = False
+    last_row: bool = False  # of each file or zone: a solver's history ends in its converged values
+    paired_with: str | None = None  # a second source, whose rows continue those of the first
+    names: Names = []  # for the columns of the file, in order
+    sheet: str | None = None  # `*` reads every sheet
+    header: NonNegativeInt | None = None  # the line that holds the names; 0 if none does
+    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+
+
+class DataSpec(ReadOptions):
     source: str
     inputs: Names = []
     outputs: Names = []
     group: str | None = None
+    categorical: Names = []  # inputs whose numbers are labels

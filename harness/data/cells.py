@@ -1,0 +1,93 @@
+"""Judging the cells of the columns that a study or a model uses."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from harness.data.columns import UNIT, find_column, matching_columns
+from harness.data.reading import Origin
+from harness.data.reading.numbers import plain_numbers
+from harness.data.reading.sweep import FILE, ZONE
+from trainables.errors import UserError
+
+_SHOWN = 5
+_ALMOST_A_NUMBER = re.compile(rf"[(<>~$€]?[-+−]?[\d.,' ]*\d[\d.,]*[-)]? ?(?:{UNIT.pattern})?", re.IGNORECASE)
+
+
+class BadCells(UserError):
+    """Missing, infinite or non-numeric cells in a column that is used."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    raw: pd.Series
+    values: pd.Series  # float64, or text
+    bad: np.ndarray
+
+    def fault(self, row: int) -> str:
+        cell = self.raw.iloc[row]
+        if pd.isna(cell) is True or not str(cell).strip():
+            return "the value is missing or NaN"
+        return "the value is infinite" if np.isinf(self.values.iloc[row]) else f"{str(cell)[:60]!r} is not a number"
+
+
+def pick(frame: pd.DataFrame, origin: Origin, name: str) -> pd.Series:
+    """The column that `name` means, or else the value that the file states under that name, for every row."""
+    available = [str(column) for column in frame.columns]
+    if not matching_columns(name, available) and matching_columns(name, list(origin.settings)):
+        stated = find_column(name, list(origin.settings))
+        return pd.Series([origin.settings[stated]] * len(frame), name=stated)
+    found = find_column(name, available)
+    return frame.iloc[:, available.index(found)].reset_index(drop=True).rename(found)
+
+
+def as_numbers(raw: pd.Series) -> Column:
+    if raw.dtype.kind in "fiub":
+        numbers = raw.to_numpy(np.float64, na_value=np.nan)
+    else:
+        numbers = plain_numbers(pa.array(raw.astype(str).str.strip(), pa.large_string()))
+    return Column(str(raw.name), raw, pd.Series(numbers), ~np.isfinite(numbers))
+
+
+def as_labels(raw: pd.Series) -> Column:
+    codes, distinct = pd.factorize(raw if raw.dtype != object else raw.map(_label, na_action="ignore"))
+    labels = np.array([*map(_label, distinct), ""], object)[codes]
+    return Column(str(raw.name), raw, pd.Series(labels), labels == "")
+
+
+def _label(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def is_text(raw: pd.Series) -> bool:
+    """Whether a column is plainly one of labels. One number among them, or `5 deg`, makes it a faulty numeric one."""
+    if raw.dtype.kind in "fiubmM":
+        return False
+    distinct = as_labels(raw).values.drop_duplicates()
+    if raw.name in (FILE, ZONE):
+        return True
+    almost = sum(bool(_ALMOST_A_NUMBER.fullmatch(label[:60])) for label in distinct[:200])
+    return bool(as_numbers(distinct).values.isna().all()) and 2 * almost <= len(distinct[:200])
+
+
+def bad_rows(columns: Sequence[Column]) -> np.ndarray:
+    return np.logical_or.reduce([column.bad for column in columns])
+
+
+def list_faults(columns: Sequence[Column], origin: Origin, shown: int = _SHOWN) -> list[str]:
+    """The first few bad cells, in the order of the file, and how many more there are."""
+    cells = [(int(row), column) for column in columns for row in np.flatnonzero(column.bad)[:shown]]
+    first = sorted(cells, key=lambda cell: cell[0])[:shown]
+    faults = [f"{origin.locate(row, c.name)}, column {c.name!r}: {c.fault(row)}." for row, c in first]
+    more = sum(int(column.bad.sum()) for column in columns) - len(faults)
+    return faults + [f"{more:,} more cell{'s are' if more > 1 else ' is'} bad."] * bool(more)
+
+
+def refuse_bad_cells(columns: Sequence[Column], origin: Origin, fix: str) -> None:
+    if faults := list_faults(columns, origin):
+        raise BadCells("\n".join([*faults, fix]))

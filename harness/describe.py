@@ -1,0 +1,33 @@
+"""Show how a table is read, what is odd about it, and the command that starts a study on it.
+
+    python -m harness.describe data=wing.csv
+    python -m harness.describe 'data=polars/*.txt' 'data.inputs=[alpha,Re]' 'data.outputs=[CL,CD]'
+
+data           a file, a glob, a path pattern such as 'M{Mach}/polar.txt', burgers or cylinder
+data.inputs    the columns that a model is given, and
+data.outputs   those that it predicts; both are guessed if left out
+
+Every other key of a study's `data:` block works here too: group, categorical, drop_bad_rows, last_row, paired_with,
+names, sheet, header, separator, decimal and encoding. docs/data.md explains them.
+"""
+
+from typing import Any
+
+from harness.cli import run_command
+from search_spaces.data import DataSpec
+from search_spaces.parsing import check
+from trainables.errors import UserError
+
+
+def describe(words: dict[str, Any]) -> None:
+    keys = {"source" if key == "data" else key.removeprefix("data."): value for key, value in words.items()}
+    if not keys.get("source"):
+        raise UserError("Name the table: python -m harness.describe data=wing.csv")
+    data = check(DataSpec, keys, "data")
+    from harness.data.description import description  # pandas would slow down --help
+
+    print(description(data))
+
+
+if __name__ == "__main__":
+    run_command(describe, __doc__)
