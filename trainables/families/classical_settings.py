@@ -1,5 +1,77 @@
 """The settings of the families that are fitted in one go."""
 
-from trainables.settings import Settings
+from typing import Literal
 
-FAMILIES: dict[str, type[Settings]] = {}
+from pydantic import Field
+
+from trainables.settings import Scale, Settings
+
+Kernel = Literal["matern12", "matern32", "matern52", "gaussian"]
+
+
+class GPSettings(Settings):
+    """A Gaussian process for each output, with a length scale for each input."""
+
+    code = "trainables.families.gp:GaussianProcess"
+    row_limit = 12_000
+
+    output_scale: Scale = "standard"
+    kernel: Kernel = "matern52"
+    second_kernel: Literal[Kernel, "none"] = "none"  # added to the first, with length scales of its own
+    product: bool = False  # a product of one kernel for each input, in place of one kernel of the distance
+    warp: int = Field(0, ge=0, le=16)  # the number of intervals over which each length scale may change
+    envelope: bool = False  # whether the signal's size may change across the inputs
+    iterations: int = Field(60, ge=1, le=1000)
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [self.kernel] if self.second_kernel == "none" else [self.kernel, self.second_kernel]
+
+    @property
+    def smooth(self) -> bool:
+        return "matern12" not in self.kernels
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        return 0.05 + outputs * (1e-3 * min(rows, 2000) * len(self.kernels) + 1e-11 * rows**3)
+
+
+class RBFSettings(Settings):
+    """Radial basis function interpolation, with the polynomial trend that its kernel needs."""
+
+    code = "trainables.families.rbf:RadialBasis"
+    row_limit = 12_000
+
+    output_scale: Scale = "standard"
+    kernel: Literal["linear", "thin_plate_spline", "cubic", "quintic"] = "cubic"
+    smoothing: float = Field(0, ge=0)
+
+    @property
+    def smooth(self) -> bool:
+        return self.kernel != "linear"
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        return 0.02 + 2e-8 * rows**2 + 1.5e-11 * rows**3
+
+
+class TreesSettings(Settings):
+    """Gradient-boosted trees for each output: a yardstick, which never joins the saved model."""
+
+    code = "trainables.families.trees:BoostedTrees"
+    savable = False
+    row_limit = 1_000_000
+
+    output_scale: Scale = "standard"
+    trees: int = Field(500, ge=1, le=20_000)
+    shrinkage: float = Field(0.1, gt=0, le=1)
+    leaves: int = Field(31, ge=2, le=1024)
+    leaf_rows: int = Field(5, ge=1)
+
+    @property
+    def smooth(self) -> bool:
+        return False
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        return 0.05 + outputs * self.trees * (3e-5 * self.leaves + 1e-8 * rows * (features + 3))
+
+
+FAMILIES: dict[str, type[Settings]] = {"gp": GPSettings, "rbf": RBFSettings, "trees": TreesSettings}

@@ -1,0 +1,21 @@
+"""Distances for the kernel families, written once for NumPy and torch, in operations that ONNX has in float64."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+Array = Any  # a NumPy array or a tensor
+TINY = 2.0**-100  # keeps the slope of a square root finite where a row meets a training row
+
+
+def library(values: Array) -> Any:
+    return np if isinstance(values, np.ndarray) else torch
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """[rows, features] and [centres, features] to [rows, centres], all positive, from one matrix product."""
+    xp = library(a)
+    left = xp.concatenate([a, (a * a).sum(1)[:, None], xp.ones_like(a[:, :1])], axis=1)
+    right = xp.concatenate([-2 * b, xp.ones_like(b[:, :1]), (b * b).sum(1)[:, None]], axis=1)
+    return (left @ right.T).clip(min=TINY)
