@@ -11,6 +11,8 @@ Every other key of a study's `data:` block works here too: group, categorical, d
 names, sheet, header, separator, decimal and encoding. docs/data.md explains them.
 """
 
+import io
+import sys
 from typing import Any
 
 from harness.cli import run_command
@@ -26,6 +28,8 @@ def describe(words: dict[str, Any]) -> None:
     data = check(DataSpec, keys, "data")
     from harness.data.description import description  # pandas would slow down --help
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show Greek
     print(description(data))
 
 

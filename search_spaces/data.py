@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from trainables.schema import Schema
 
@@ -25,7 +25,7 @@ class ReadOptions(Schema):
     drop_bad_rows: bool = False
     last_row: bool = False  # of each file or zone: a solver's history ends in its converged values
     paired_with: str | None = None  # a second source, whose rows continue those of the first
-    names: Names = []  # for the columns of the file, in order
+    names: Names = Field(default=[])  # for the columns of the file, in order
     sheet: str | None = None  # `*` reads every sheet
     header: NonNegativeInt | None = None  # the line that holds the names; 0 if none does
     separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None
@@ -35,7 +35,7 @@ class ReadOptions(Schema):
 
 class DataSpec(ReadOptions):
     source: str
-    inputs: Names = []
-    outputs: Names = []
+    inputs: Names = Field(default=[])
+    outputs: Names = Field(default=[])
     group: str | None = None
-    categorical: Names = []  # inputs whose numbers are labels
+    categorical: Names = Field(default=[])  # inputs whose numbers are labels

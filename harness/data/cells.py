@@ -11,11 +11,11 @@ import pyarrow as pa
 from harness.data.columns import UNIT, find_column, matching_columns
 from harness.data.reading import Origin
 from harness.data.reading.numbers import plain_numbers
-from harness.data.reading.sweep import FILE, ZONE
 from trainables.errors import UserError
 
 _SHOWN = 5
-_ALMOST_A_NUMBER = re.compile(rf"[(<>~$€]?[-+−]?[\d.,' ]*\d[\d.,]*[-)]? ?(?:{UNIT.pattern})?", re.IGNORECASE)
+_ALMOST_A_NUMBER = re.compile(rf"[(<>~$€]?[-+−]?\.?\d[-\d.,' _/:]*\)? ?(?:{UNIT.pattern})?", re.IGNORECASE)
+_NO_LABEL = re.compile(r"nan|n/a|null|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)  # "none" may well be one: no flap
 
 
 class BadCells(UserError):
@@ -31,7 +31,7 @@ class Column:
 
     def fault(self, row: int) -> str:
         cell = self.raw.iloc[row]
-        if pd.isna(cell) is True or not str(cell).strip():
+        if pd.isna(cell) is True or not str(cell).strip() or self.values.iloc[row] == "":
             return "the value is missing or NaN"
         return "the value is infinite" if np.isinf(self.values.iloc[row]) else f"{str(cell)[:60]!r} is not a number"
 
@@ -61,16 +61,15 @@ def as_labels(raw: pd.Series) -> Column:
 
 
 def _label(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    label = str(int(value)) if isinstance(value, float) and value.is_integer() else " ".join(str(value).split())
+    return "" if _NO_LABEL.fullmatch(label) else label
 
 
-def is_text(raw: pd.Series) -> bool:
+def is_text(raw: pd.Series, origin: Origin) -> bool:
     """Whether a column is plainly one of labels. One number among them, or `5 deg`, makes it a faulty numeric one."""
-    if raw.dtype.kind in "fiubmM":
-        return False
+    if raw.name in origin.labels or raw.dtype.kind in "fiubmM":
+        return raw.name in origin.labels
     distinct = as_labels(raw).values.drop_duplicates()
-    if raw.name in (FILE, ZONE):
-        return True
     almost = sum(bool(_ALMOST_A_NUMBER.fullmatch(label[:60])) for label in distinct[:200])
     return bool(as_numbers(distinct).values.isna().all()) and 2 * almost <= len(distinct[:200])
 

@@ -14,7 +14,7 @@ _ONE_UNIT = rf"(?:{_LONG_UNITS}|°[cfr]?|[μµ]m|in|min|[mskngwjh%])(?:\^?-?[1-3
 UNIT = re.compile(rf"-|(?:1/)?{_ONE_UNIT}(?:[/*·. ]{_ONE_UNIT})*", re.IGNORECASE)
 
 _BRACKETED = re.compile(r"(.+?)( ?)[(\[{](.*)[)\]}]")
-_APPENDED = re.compile(rf"(.+?)(?:, ?(.+)|(?: in | ?/ ?|[ _])({_LONG_UNITS}|°|m/s))")
+_APPENDED = re.compile(rf"(.+?)(?:, ?(.+)|(?: in | ?/ ?|[ _](?!bar))({_LONG_UNITS}|°|m/s))")
 _ROLE = re.compile(r" ?\((?:in|out)put\)$|, ?(?:in|out)put(?=\)$)")
 
 

@@ -27,11 +27,11 @@ def description(data: DataSpec) -> str:
     frame = read_source(data.source, data)
     origin = Origin.of(frame)
     raws = [pick(frame, origin, name) for name in frame.columns]
-    columns = [as_labels(raw) if _mostly_text(raw) else as_numbers(raw) for raw in raws]
+    columns = [as_labels(raw) if is_text(raw, origin) or _mostly_text(raw) else as_numbers(raw) for raw in raws]
     inputs, outputs, guessed = _roles(frame, origin, columns, data)
     notes, ending = list(origin.notes), "A study needs an input and an output that vary, and this table lacks them."
     if inputs and outputs:
-        mixed = [c.name for c in columns if c.name in inputs and c.values.dtype != float and not is_text(c.raw)]
+        mixed = [c.name for c in columns if c.name in inputs and c.values.dtype != float and not is_text(c.raw, origin)]
         chosen = {"inputs": inputs, "outputs": outputs, "categorical": data.categorical or (mixed if guessed else [])}
         data = data.model_copy(update=chosen)
         try:
@@ -72,9 +72,7 @@ def study_command(data: DataSpec) -> str:
 
 
 def _mostly_text(raw: pd.Series) -> bool:
-    if raw.dtype.kind in "fiub":
-        return False
-    return is_text(raw) or 2 * as_numbers(raw).values.notna().sum() < raw.notna().sum() or raw.dtype.kind in "mM"
+    return 2 * as_numbers(raw).values.notna().sum() < raw.notna().sum()
 
 
 def _distinct(column: Column) -> int:
@@ -100,7 +98,7 @@ def _roles(
     if not inputs:
         first_output = min((list(frame).index(name) for name in outputs if name in frame), default=0)
         before = [name for name in numeric if list(frame).index(name) < first_output]
-        names = {*usual, *before} if len(before) <= 8 or not usual else usual
+        names = {*usual, *before} if len(before) <= 6 or not usual else usual
         inputs = [column.name for column in free if column.name in names and column.name not in outputs]
         inputs = inputs or [name for name in numeric if name not in outputs]
     return inputs, outputs, True
@@ -110,7 +108,8 @@ def _summary(column: Column, role: str) -> list[str]:
     good, distinct = column.values[~column.bad], _distinct(column)
     values = tail = ""
     if column.values.dtype != float:
-        values = ", ".join(label[:24] for label in good.drop_duplicates()[:3]) + (", ..." if distinct > 3 else "")
+        values = ", ".join(good.drop_duplicates()[:20])
+        values = values if len(values) <= 40 else f"{values[:37]}..."
     elif distinct:
         values = f"{good.min():.6g}" + (f" to {good.max():.6g}" if distinct > 1 else "")
         tail = _tail(good.to_numpy()) if distinct >= _TOO_FEW_FOR_A_TAIL and role != "input" else ""
@@ -126,7 +125,7 @@ def _tail(values: np.ndarray) -> str:
     if not rare.any() or not len(common):
         return ""
     low, high = common[0], common[-1]
-    places = [f"below {grid[low]:.3g}"] * bool(rare[0]) + [f"above {grid[high]:.3g}"] * bool(rare[-1])
+    places = [f"below {grid[low]:.4g}"] * bool(rare[0]) + [f"above {grid[high]:.4g}"] * bool(rare[-1])
     return f"{', '.join(places + ['in gaps'] * bool(rare[low:high].any()))}: {rare.mean():.0%} of the range"
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from harness.data.columns import fold
+
 
 def findings(
     used: pd.DataFrame, inputs: list[str], outputs: list[str], unused: pd.DataFrame, locate: Callable[[int], str]
@@ -32,11 +34,13 @@ def findings(
     if (conflicts := points.duplicated() & ~repeats).any():
         second = conflicts.idxmax()
         first = (points == points[second]).idxmax()
+        place, _, line = locate(second).rpartition(" ")
+        pair = f"{locate(first)} and {line if locate(first).rpartition(' ')[0] == place else locate(second)}"
         telling = _telling_columns(unused.iloc[shared], points, whole)
         notes.append(
-            f"{_rows(conflicts.sum())} the inputs of an earlier row with different outputs (first: {locate(first)} "
-            f"and {locate(second)}). A model can only average them. Unless they are repeated measurements, an input "
-            f"is missing{': ' + telling + ' would tell them apart' if telling else ', such as the side of a surface'}."
+            f"{_rows(conflicts.sum())} the inputs of an earlier row with different outputs (first: {pair}). "
+            "A model can only average them. Unless they are repeated measurements, an input is missing"
+            + (f": {telling} would tell them apart." if telling else ", such as the side of a surface.")
         )
     return notes
 
@@ -47,16 +51,21 @@ def _keys(frame: pd.DataFrame) -> pd.Series:
 
 
 def _telling_columns(unused: pd.DataFrame, points: pd.Series, whole: pd.Series) -> str:
-    """Unused columns that settle most conflicts; those with few values first, since any other output would too."""
+    """Unused columns that settle most conflicts, those with the fewest values first."""
     distinct = ~whole.duplicated().to_numpy()
     unused, points = unused[distinct].head(20_000), points[distinct].head(20_000)
     values = {}
     for name in unused.columns[:50]:
         column = unused[name].astype(str) if unused[name].dtype == object else unused[name]
         left = pd.DataFrame({"point": points.to_numpy(), "extra": column.to_numpy()}).duplicated().sum()
-        if left < 0.2 * points.duplicated().sum():
+        if left < 0.2 * points.duplicated().sum() and not _is_measured(column):
             values[name] = column.nunique()
     return " or ".join(map(repr, sorted(values, key=values.__getitem__)[:3]))
+
+
+def _is_measured(column: pd.Series) -> bool:
+    """Any other result tells rows apart too, but is no input. A coordinate is."""
+    return column.dtype.kind == "f" and 3 * column.nunique() > len(column) and fold(str(column.name)) not in list("xyz")
 
 
 def _rows(count: int) -> str:

@@ -62,7 +62,7 @@ def table_of(frame: pd.DataFrame, data: DataSpec) -> Table:
     categorical = {pick(frame, origin, name).name for name in data.categorical}
     if stray := categorical - {raw.name for raw in inputs}:
         raise UserError(f"data.categorical names {stray.pop()!r}, which is no input. Add it to data.inputs.")
-    labelled = [str(raw.name) for raw in inputs if raw.name in categorical or is_text(raw)]
+    labelled = [str(raw.name) for raw in inputs if raw.name in categorical or is_text(raw, origin)]
     columns = {str(raw.name): as_labels(raw) if raw.name in labelled else as_numbers(raw) for raw in inputs + outputs}
     group = pick(frame, origin, data.group) if data.group else None
     if group is not None and group.name not in columns:

@@ -1,5 +1,7 @@
 """What every format hands back: runs of rows, each with the line that it came from."""
 
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,5 +28,6 @@ def unnamed(position: int) -> str:
 
 def distinct_names(names: list[str]) -> list[str]:
     """Tidy names. Twins are all renamed, so that asking for either by its bare name is refused as ambiguous."""
-    tidy = [" ".join(name.split()) or unnamed(i) for i, name in enumerate(names)]
-    return [f"{name} (column {i + 1})" if tidy.count(name) > 1 else name for i, name in enumerate(tidy)]
+    tidy = [" ".join(unicodedata.normalize("NFC", name).split()) or unnamed(i) for i, name in enumerate(names)]
+    counts = Counter(tidy)
+    return [f"{name} (column {i + 1})" if counts[name] > 1 else name for i, name in enumerate(tidy)]

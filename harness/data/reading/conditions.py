@@ -17,25 +17,32 @@ _SPELLINGS = {
 }
 FLOW_CONDITIONS = list(_SPELLINGS)
 
-_NAME = r"(?:angle of attack|sideslip angle|(?:mach|reynolds) (?:number|no\.?)|[^\W\d][\w/∞]*)(?: ?[(\[][^()\[\]]{1,12}[)\]])?"
+_NAME = (
+    r"(?:angle of attack|sideslip angle|(?:mach|reynolds) (?:number|no\.?)|[^\W\d][\w/∞]*)"
+    r"(?: ?[(\[][^()\[\]]{1,12}[)\]])?"
+)
 _VALUE = (
     r"(?P<digits>[+\-−]?(?:[1-9]\d{0,2}(?:[, ]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:,\d+|\.\d*)?|\.\d+))"
     r"(?:(?: ?[ed] ?| ?[x×*] ?10(?:\^|\*\*))(?P<power>[+-]?\d{1,3}))?"
-    r"(?: ?(?P<scale>million|mill?\b|mio\b|thousand|(?-i:[kM])\b(?!\s*[=:/])))?"
-    r"(?=deg|°|\.?(?:$|[\s;)\]\"']|,(?!\d)))"
+    r"(?: ?(?P<scale>million|mill?\b|mio\b|thousand|(?-i:[kKM])\b(?!\s*[=:/])))?"
+    r"(?!,\s*[-+]?\.?\d+[\d.]*\s*(?:,|$)|\s+to\s+-?\d|\s+[x×*]\s*10)"  # a list or a range is no one value
+    rf"(?=(?:{UNIT.pattern})?(?<!-)\.?(?:$|[\s;)\]\"']|,(?!\d)))"
 )
 _STATED = re.compile(rf"(?<![\w/])(?P<name>{_NAME})\s*[=:][\s,;]*{_VALUE}", re.IGNORECASE)
-_BARE = re.compile(rf"\b(?P<name>re|mach|alpha|aoa|beta)[\s,;]*{_VALUE}", re.IGNORECASE)
+_BARE = re.compile(
+    rf"\b(?P<name>re|reynolds(?: number)?|mach(?: number)?|alpha|aoa|beta|ncrit)[\s,;]*{_VALUE}", re.IGNORECASE
+)
 
 
 def stated_values(text: str) -> Conditions:
     """Each `name = number` of a line. Flow conditions take their usual names, and need no equals sign."""
-    text, values = text[:2000], {}
+    text = text[:2000]
+    values: Conditions = {}
     for match in [*_BARE.finditer(text), *_STATED.finditer(text)]:
         following = text[match.end() :].split()[:1]
         name = _usual_name(match["name"], following[0].strip(",;") if following else "")
         values[name] = _value(match, name)
-    return dict(values)
+    return values
 
 
 def _usual_name(name: str, following: str) -> str:
@@ -43,6 +50,8 @@ def _usual_name(name: str, following: str) -> str:
     if bare in ("m", "ma") and (name == "m" or unit or UNIT.fullmatch(following)):
         return name  # a mass or a moment
     usual = next((usual for usual, spelling in _SPELLINGS.items() if re.fullmatch(spelling, bare)), None)
+    if usual and following.lower().startswith("rad"):
+        return f"{usual} (rad)"
     return usual if usual and (unit in ("", "-", "°") or unit.startswith("deg")) else name
 
 
@@ -53,6 +62,7 @@ def _value(match: re.Match[str], name: str) -> float:
         name == "Re" and not scaled and re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits)
     )
     scale = {"m": 6, "k": 3, "t": 3, "": 0}[(match["scale"] or "")[:1].lower()]
+    scale *= match["scale"] != "K" or name == "Re"  # kelvin
     return float(f"{digits.replace(',', '' if grouped else '.')}e{int(match['power'] or 0) + scale}")
 
 

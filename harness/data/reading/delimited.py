@@ -1,5 +1,6 @@
 """CSV, TSV and aligned columns, which covers SU2 and the rows of most other solver formats."""
 
+import itertools
 import re
 
 import numpy as np
@@ -43,10 +44,11 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     start = int(np.searchsorted(plain.numbers, header.data_from))
     preamble, body = list(plain[:start]), plain[start:]
     # Files joined end to end repeat their titles and names.
-    repeated = pc.is_in(body.text, plain.text[:start]).to_numpy(zero_copy_only=False) if start else np.zeros(len(body))
+    titles = plain[:start][plain[:start].match(r"[^-+0-9.,;\seE]")]
+    repeated = pc.is_in(body.text, titles.text).to_numpy(zero_copy_only=False)
     statement = body.match(r"^\s*\pL[^=,;\t]{0,40}=\s*[-+.0-9]")
     statement[statement] = [_only_states(text, separator, len(header.names)) for _, text in body[statement]]
-    aside = repeated.astype(bool) | statement
+    aside = repeated | statement
     block = read_rows(body[~aside], header.names, separator, options)
     remarks = [*preamble, *comments, *body[aside]]
     add_preamble(block, header, head, [(line, text) for line, text in remarks if line not in header.lines])
@@ -89,7 +91,7 @@ def _split_all(body: Lines, separator: str, width: int) -> tuple[list[pa.Array],
         return [pc.list_element(words, i) for i in range(width)], fits
     if body.match(' "').any():
         body = body.replace(rf'(^|\{separator}) +"', r'\1"')
-    if len(body) and body[:HEAD_ROWS].match(rf"\{separator} *$").all():
+    if len(body) and body[:HEAD_ROWS].match(rf"\{separator} *$").all():  # a separator ends each line
         width, surplus = max(width, len(split(body.text[0].as_py(), separator))), width
         columns, fits = _parse(body, separator, width)
         empty = np.logical_and.reduce([matches(column, r"^\s*$") for column in columns[surplus:]] + [fits[fits]])
@@ -118,7 +120,9 @@ def _parse(body: Lines, separator: str, width: int) -> tuple[list[pa.Array], np.
     if table.num_rows != fits.sum():
         odd = pc.count_substring(body.text, '"').to_numpy() % 2
         raise UserError(f"{body.place} {body.numbers[odd.argmax()]} opens a quote that it does not close. Close it.")
-    return [column.combine_chunks() for column in table.columns], fits
+    chunked = table.columns
+    del table, content  # so that each column's copy reuses the memory of the one before
+    return [chunked.pop(0).combine_chunks() for _ in names], fits
 
 
 def _join_quoted(lines: Lines) -> Lines:
@@ -128,7 +132,7 @@ def _join_quoted(lines: Lines) -> Lines:
     if len(odd) < 2:
         return lines
     text, keep = lines.text.to_pylist(), np.ones(len(lines), bool)
-    for start, end in zip(odd, odd[1:], strict=False):
+    for start, end in itertools.pairwise(odd):
         opens = re.search(r'(?:^|[,;\t]) *"(?:[^"]|"")*$', text[start]) and not re.match(_COMMENT, text[start])
         if keep[start] and opens and re.match(r'(?:[^"]|"")*" *(?:[,;\t]|$)', text[end]):
             text[start] = " ".join(text[start : end + 1])
@@ -152,9 +156,8 @@ def _without_remark(text: str, separator: str) -> str:
 
 def _only_states(text: str, separator: str, width: int) -> bool:
     cells = split(text, separator)
-    return bool(stated_values(text)) and (
-        "=" in cells or sum(map(bool, cells)) < width and not any(map(is_number, cells))
-    )
+    too_short = sum(map(bool, cells)) < width and not any(map(is_number, cells))
+    return bool(stated_values(text)) and ("=" in cells or too_short)
 
 
 def _note_commented_rows(block: Block, comments: Lines, separator: str, width: int) -> None:

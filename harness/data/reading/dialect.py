@@ -8,6 +8,7 @@ from collections import Counter
 from harness.data.reading.numbers import is_number
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
+_PROSE = re.compile(r"=|^[^,;\t|]*[a-zA-Z] [a-zA-Z]+ [a-zA-Z][^,;\t|]*$")
 _WORD = re.compile(r"\"[^\"]*\"|'[^']*'(?!\S)|\S+")
 _WORD_WITH_UNIT = re.compile(r"(?:\"[^\"]*\"|(?:\([^)]*\)|\[[^\]]*\]|\S)+)(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
 
@@ -15,7 +16,7 @@ _WORD_WITH_UNIT = re.compile(r"(?:\"[^\"]*\"|(?:\([^)]*\)|\[[^\]]*\]|\S)+)(?:\s*
 def find_separator(head: list[str]) -> str:
     """A space stands for any run of blanks, as solvers align their columns."""
     sample = [re.sub(r'"[^"]*"', "0", line[:4000]) for line in head if re.search(r"\d", line)][-24:]
-    sample = [line for line in sample if "=" not in line] or sample
+    sample = [line for line in sample if not _PROSE.search(line)] or sample
     sniffer, votes = csv.Sniffer(), Counter[str]()
     sniffer.preferred = list("\t;,|")
     for start in range(0, len(sample), 3):  # a few lines at a time, so that a title or a cut line is outvoted
@@ -27,16 +28,20 @@ def find_separator(head: list[str]) -> str:
         return sum(is_number(cell) for line in sample for cell in split(line, separator))
 
     def widths(separator: str) -> int:
-        return len({len(split(line, separator)) for line in sample[1:]})
+        return len({len(split(line, separator)) for line in sample if any(map(is_number, line.split()[:1]))})
 
     found = max([separator for separator, _ in votes.most_common()] + [","], key=numbers)
+    if 2 * sum(found in line for line in sample) <= len(sample) and numbers(" ") >= numbers(found):
+        return " "
     words = [line.split() for line in sample]
-    only_numbers = sum(len(line) > 1 and all(map(is_number, line)) for line in words) * 2 > len(words)
-    if sum(found in line for line in sample) * 2 <= len(sample) and numbers(" ") > numbers(found) or not votes:
-        return "," if not votes and any('"' in line for line in head) and not numbers(" ") > len(sample) else " "
-    if only_numbers and (found == "," or numbers(" ") > numbers(found) or widths(" ") < widths(found)):
-        return " "  # the commas are decimal marks, or the tabs only align
-    return found
+    if found == ",":
+        decimal_marks = all(is_number(word) for line in words[-3:] for word in line if "," in word)
+        parts_names = any(re.search(r"[^\d\s],\S|,[^\d\s]", line) for line in head)
+        spaced = any(len(line.split()) > 1 or re.search(r"[^\W\deE]", line) for line in head)
+        return " " if decimal_marks and spaced and not parts_names and not head[0].count(", ") else found
+    only_numbers = 2 * sum(all(map(is_number, line)) for line in words) > len(words)
+    tabs_only_align = only_numbers and (numbers(" ") > numbers(found) or widths(" ") < widths(found))
+    return " " if found == "\t" and tabs_only_align else found
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.data.reading import delimited, fluent, openfoam, polar, tecplot
 from harness.data.reading.block import Block
-from harness.data.reading.header import HEAD_ROWS
+from harness.data.reading.header import HEAD_ROWS, NoTable
 from harness.data.reading.lines import read_lines
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
@@ -28,7 +28,7 @@ def read_file(path: Path, options: ReadOptions) -> list[Block]:
     with path.open("rb") as file:
         start = file.read(32)
     if not start:
-        raise UserError(f"{path} is empty. Export it again, or remove it.")
+        raise NoTable(f"{path} is empty. Export it again, or remove it.")
     for signature, advice in _REFUSED.items():
         if start.startswith(signature):
             raise UserError(f"{path} is {advice}.")

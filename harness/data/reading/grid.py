@@ -11,12 +11,14 @@ from harness.data.reading.conditions import apply_remarks
 from harness.data.reading.header import Header, Row
 from harness.data.reading.numbers import is_number, typed_frame
 from search_spaces.data import ReadOptions
+from trainables.errors import UserError
 
 _SUMMARY = re.compile(r"(?:grand |sub)?(?:totals?|sum|summe|average|avg|mean|std\.? ?dev)[.:]?", re.IGNORECASE)
 
 
 def block_of(names: list[str], columns: list[pa.Array], lines: np.ndarray, place: str, options: ReadOptions) -> Block:
-    cells = dict(zip(names, map(pc.utf8_trim_whitespace, columns), strict=True))
+    """Uses `columns` up, which frees their memory one by one."""
+    cells = {name: pc.utf8_trim_whitespace(columns.pop(0)) for name in names}
     summaries = _summary_rows(list(cells.values()))
     broken = {int(lines[row]): f"is a summary ({label!r}), not a sample" for row, label in summaries.items()}
     keep = np.zeros(len(lines), bool)
@@ -25,7 +27,7 @@ def block_of(names: list[str], columns: list[pa.Array], lines: np.ndarray, place
         keep |= filled
         if name == unnamed(position) and not filled.any():
             del cells[name]
-    keep[list(summaries)] = False
+    keep[[*summaries, *_repeated_headers(cells, lines, place)]] = False
     if not keep.all():
         cells, lines = {name: column.filter(keep) for name, column in cells.items()}, lines[keep]
     return Block(typed_frame(cells, lines, place, options.decimal), lines, place, broken=broken)
@@ -46,6 +48,21 @@ def add_preamble(block: Block, header: Header, head: list[Row], remarks: list[tu
             f"{block.place} {titles[-1].line} was read as a title, since it does not give one name a column. "
             "Name the columns with data.names=[...]."
         )
+
+
+def _repeated_headers(cells: dict[str, pa.Array], lines: np.ndarray, place: str) -> list[int]:
+    if not cells:
+        return []
+    first = next(iter(cells.values()))
+    words = [name for name in cells if not is_number(name)]
+    repeats = []
+    for row in np.flatnonzero(pc.is_in(first, pa.array(words, first.type)).to_numpy(zero_copy_only=False))[:10_000]:
+        found = [column[int(row)].as_py() for column in cells.values()]
+        if found == list(cells):
+            repeats.append(int(row))
+        elif set(found) == set(cells):
+            raise UserError(f"{place} {lines[row]} names the columns in a new order. Give each table its own file.")
+    return repeats
 
 
 def _summary_rows(columns: list[pa.Array]) -> dict[int, str]:

@@ -58,7 +58,8 @@ def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = Tr
     else:
         named = [(row, names) for row in above if line is None and (names := names_in(row))]
         last_comments = [row.line for row in above if row.comment and re.search(r"\w", "".join(row.cells))][-2:]
-        named = [pair for pair in named if not pair[0].comment] or [p for p in named if p[0].line in last_comments]
+        commented = [(row, names) for row, names in named if row.line in last_comments]
+        named = [(row, names) for row, names in named if not row.comment] or commented
     if not named:
         return _without_names(above, typical, numeric, width, place, sure=line == 0, ragged=ragged)
     return _with_names(named, above, width)
@@ -85,20 +86,21 @@ def _without_names(
     above: list[Row], typical: list[Row], numeric: tuple[int, ...], width: int, place: str, sure: bool, ragged: bool
 ) -> Header:
     plain = [row for row in above if not row.comment]
-    if not sure and ragged and plain and len(_trimmed(plain[-1].cells)) > 1 and not _numeric_columns(plain[-1]):
-        if not all(re.match(MISSING, cell) for cell in plain[-1].cells):
-            raise UserError(
-                f"{place} {plain[-1].line} has {len(_trimmed(plain[-1].cells))} names, but line {typical[0].line} "
-                f"has {width} values. Name every column, or set data.header=0 if that line is a title."
-            )
+    last = _trimmed(plain[-1].cells) if plain else []
+    wordy = len(last) > 1 and not any(map(is_number, last)) and not all(re.match(MISSING, cell) for cell in last)
+    if wordy and ragged and not sure:
+        raise UserError(
+            f"{place} {plain[-1].line} has {len(last)} names, but line {typical[0].line} has {width} values. "
+            "Name every column, or set data.header=0 if that line is a title."
+        )
     first = next((row for row in plain if _could_be_data(row, numeric, width)), typical[0])
     counting = [str(i) for i in range(width)]
-    if not sure and width > 2 and _trimmed(first.cells) in (counting, ["", *counting[:-1]]):
-        if any("." in cell for row in typical[:3] for cell in row.cells[1:2]):
-            raise UserError(
-                f"{place} {first.line} counts 0, 1, 2, so it may hold names or values. "
-                f"Set data.header={first.line} for names, or data.header=0 for values."
-            )
+    counts = width > 2 and _trimmed(first.cells) in (counting, ["", *counting[:-1]])  # as pandas names an array
+    if counts and not sure and any("." in cell for row in typical[:3] for cell in row.cells[1:2]):
+        raise UserError(
+            f"{place} {first.line} counts 0, 1, 2, so it may hold names or values. "
+            f"Set data.header={first.line} for names, or data.header=0 for values."
+        )
     return Header(distinct_names([""] * width), [], first.line)
 
 
@@ -127,8 +129,7 @@ def _could_be_data(row: Row, numeric: tuple[int, ...], width: int) -> bool:
 def _are_units(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell and cell != "1"]
     units = [cell for cell in filled if UNIT.fullmatch(cell) or re.fullmatch(r"\[.*\]|\(.*\)|(?i:units?)", cell)]
-    says_something = any(cell != "-" for cell in units)
-    return says_something and 2 * len(units) >= len(filled) and not any(map(is_number, filled))
+    return bool(units) and 2 * len(units) >= len(filled) and not any(map(is_number, filled))
 
 
 def _under_groups(names: list[str], groups: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """A text file as numbered lines, held in Arrow so that a million of them are searched at once."""
 
 import codecs
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 
 from trainables.errors import UserError
 
-# A table has too few letters to tell one 8-bit code page from another; `encoding` names any other.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# In order of trust. A table has too few letters for a guess at its language, so `encoding` names any other.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Lines:
     def __getitem__(self, which: slice | np.ndarray) -> "Lines":
         if isinstance(which, slice):
             return Lines(self.path, self.text[which], self.numbers[which])
-        return self if which.all() else Lines(self.path, self.text.filter(which), self.numbers[which])
+        first, count = int(which.argmax()) if len(which) else 0, np.count_nonzero(which)
+        if which[first : first + count].all():  # one run of lines needs no copy
+            return self[first : first + count]
+        return Lines(self.path, self.text.filter(which), self.numbers[which])
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return zip(self.numbers.tolist(), self.text.to_pylist(), strict=True)
@@ -56,9 +60,15 @@ def matches(text: pa.Array, expression: str) -> np.ndarray:
 def read_lines(path: Path, encoding: str | None) -> Lines:
     """Every line that is not blank."""
     text = _decode(path, encoding).lstrip("\ufeff").rstrip("\x1a")
+    if text[:1000].count("\0") > 0.4 * len(text[:1000]):
+        raise UserError(f"{path} is binary. Export it as CSV, or if it is UTF-16, set data.encoding=utf-16-le.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    split = pc.split_pattern(pa.array([text.replace("\0", "")], pa.large_string()), "\n").flatten()
+    whole = pa.array([text], pa.large_string())
+    if "\0" in text:  # fixed-width exports pad cells with NUL; within a cell it is damage, and stays to be reported
+        whole = pc.replace_substring_regex(whole, r"\x00+([\s,;\"]|$)", r"\1")
+    del text
+    split = pc.split_pattern(whole, "\n").flatten()
     lines = Lines(path, split, np.arange(1, len(split) + 1))
     return lines[~lines.match(r"^[\s\pZ,;]*$")]
 
@@ -68,10 +78,12 @@ def _decode(path: Path, encoding: str | None) -> str:
         candidates = [codecs.lookup(encoding).name] if encoding else _ENCODINGS
     except LookupError:
         raise UserError(f"There is no encoding {encoding!r}. Name one such as cp1251, shift_jis or gbk.") from None
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=candidates, threshold=1.0).best()
+    readings = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
+    )
+    decoded = next(
+        (one for name in candidates for one in readings if name in one.could_be_from_charset), readings.best()
+    )
     if decoded is None:
-        raise UserError(
-            f"{path} is not text in a usual encoding, nor Parquet or xlsx. Export it as CSV, or name its encoding, "
-            "as in data.encoding=shift_jis."
-        )
+        raise UserError(f"{path} is not {encoding} text. Correct data.encoding, or leave it out.")
     return str(decoded)

@@ -16,9 +16,14 @@ MISSING = r"(?i)^(?:|[+-]?nan(?:\(ind\))?|n/?a|#n/a|null|none|-+|\?)$"
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 is about one or about a thousand
 _NUMBER = rf"(?i)^(?:{PLAIN}|[+-]?inf(?:inity)?)$"
 _ANY_SPELLING = re.compile(
-    r"[+\-−]?(?:(?:\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]\d*)?|[.,]\d+)(?<!,)(?:[ed][+\-−]?\d+|[+-]\d{3})?"
+    r"[+\-−–]?(?:(?:\d+|\d{1,3}(?:[,.'\s]\d{3})+)(?:[.,]\d*)?|[.,]\d+)(?<!,)(?:[ed][+\-−]?\d+|[+-]\d{3})?"
     r"|[+-]?(?:nan|inf|infinity)",
     re.IGNORECASE,
+)
+_FORTRAN = (
+    r"^([+-]?[0-9]*\.[0-9]*)[dD]([0-9]+)$",
+    r"^([+-]?[0-9.]+)[dD]([+-][0-9]+)$",
+    r"^([+-]?[0-9]?\.[0-9]+)([+-][1-3][0-9]{2})$",  # an exponent of three digits displaces the letter: 1.0-100
 )
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # before the decimals, and between thousands
 _OTHER = {"point": "comma", "comma": "point"}
@@ -34,11 +39,17 @@ def typed_frame(columns: dict[str, pa.Array], lines: np.ndarray, place: str, dec
     rest = {name: _tidy(cells) for name, cells in columns.items() if typed[name] is None}
     marks = dict.fromkeys(rest, decimal or "point")
     if decimal is None and any(matches(cells, r"^[+-]?[0-9.' ]*,[0-9][0-9.,eE+-]*$").any() for cells in rest.values()):
-        rest = {name: _tidy(cells) for name, cells in columns.items()}
+        rest = columns | rest
         marks = _decimal_marks(rest, lines, place)
     for name, cells in rest.items():
-        typed[name] = _numbers_or_text(_respell(cells, marks[name]))
+        only_commas = marks[name] == "comma" and not _holds(cells, ".")
+        numbers = _cast(pc.replace_substring(cells, ",", ".")) if only_commas else None
+        typed[name] = _numbers_or_text(_respell(cells, marks[name])) if numbers is None else numbers
     return pd.DataFrame(typed, copy=False)
+
+
+def _holds(cells: pa.Array, sign: str) -> bool:
+    return bool(matches(cells, re.escape(sign)).any())
 
 
 def plain_numbers(cells: pa.Array) -> np.ndarray:
@@ -62,8 +73,12 @@ def _tidy(cells: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(cells)).as_py():
         return cells
     coded = cells.dictionary_encode()
-    tidy = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
-    tidy = [unicodedata.normalize("NFKC", cell).replace("−", "-") if is_number(cell) else cell for cell in tidy]
+    tidy = []
+    for cell in coded.dictionary.to_pylist():
+        plain = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+        tidy.append(
+            plain if is_number(plain) and not re.search("[⁰-₉²³¹]", cell) else unicodedata.normalize("NFC", cell)
+        )
     return pa.array(tidy, cells.type).take(coded.indices)
 
 
@@ -76,6 +91,8 @@ def _decimal_marks(columns: dict[str, pa.Array], lines: np.ndarray, place: str) 
     """Each column's mark, from its cells that read one way only, or else from those of the whole table."""
     votes, groups_thousands = {}, set()
     for name, cells in columns.items():
+        if not _holds(cells, ".") and matches(cells[:100], r"^[+-]?[0-9]*,([0-9]{1,2}|[0-9]{4,})$").any():
+            cells = cells[:100]  # they settle it
         fits = {mark: matches(cells, _spelled_with(mark)) for mark in _MARKS}
         proofs = {mark: fits[mark] & ~fits[_OTHER[mark]] for mark in _MARKS}
         votes[name] = {mark: int(proof.sum()) for mark, proof in proofs.items()}
@@ -85,7 +102,7 @@ def _decimal_marks(columns: dict[str, pa.Array], lines: np.ndarray, place: str) 
     for name, cells in columns.items():
         vote = votes[name] if any(votes[name].values()) else overall
         mark = marks[name] = "comma" if vote["comma"] > vote["point"] else "point"
-        doubtful = matches(cells, AMBIGUOUS) & matches(cells, _MARKS[mark][1])
+        doubtful = matches(cells, AMBIGUOUS.replace("[.,]", _MARKS[mark][1]))
         if doubtful.any() and mark not in groups_thousands:
             row = int(doubtful.argmax())
             raise UserError(
@@ -102,14 +119,10 @@ def _respell(cells: pa.Array, mark: str) -> pa.Array:
         for sign in (_MARKS[mark][1][-1], "'", " "):
             plain = pc.replace_substring(plain, sign, "")
         cells = pc.if_else(fits, pc.replace_substring(plain, ",", "."), cells)
-    # Fortran writes 1.0D-3, and drops the letter from an exponent of three digits: 1.0-100.
-    for fortran in (r"^([+-]?[0-9]*\.[0-9]*)[dD]([0-9]+)$", r"^([+-]?[0-9.]+)[dD]([+-][0-9]+)$", _NO_LETTER):
+    for fortran in _FORTRAN:
         if matches(cells, fortran).any():
             cells = pc.replace_substring_regex(cells, fortran, r"\1e\2")
     return cells
-
-
-_NO_LETTER = r"^([+-]?[0-9]?\.[0-9]+)([+-][1-3][0-9]{2})$"
 
 
 def _numbers_or_text(cells: pa.Array) -> np.ndarray | pd.Series:

@@ -21,6 +21,7 @@ class Origin:
     paired_columns: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)  # as the files mark them
     outputs: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # the columns that name the file and the zone
     settings: Conditions = field(default_factory=dict)  # stated above the table, and the same for every row
     notes: list[str] = field(default_factory=list)
 

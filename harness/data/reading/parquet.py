@@ -20,6 +20,8 @@ def read(path: Path, options: ReadOptions) -> list[Block]:
             table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is a damaged Parquet file ({error}). Write it again.") from None
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    frame = table.rename_columns(distinct_names(table.column_names)).to_pandas(ignore_metadata=True)
+    frame = table.to_pandas()
+    if named := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(named)
+    frame = frame.reset_index(drop=True).set_axis(distinct_names([str(name) for name in frame.columns]), axis=1)
     return [Block(frame, np.arange(1, len(frame) + 1), f"{path}, row")]

@@ -6,9 +6,11 @@ import re
 from pathlib import Path
 
 from harness.data.reading.limits import MAX_BYTES, MAX_FILES, check_limit
+from harness.data.reading.numbers import is_number
 from search_spaces.data import BUILT_IN
 from trainables.errors import UserError, suggest
 
+_FLAGS = re.IGNORECASE if os.name == "nt" else re.NOFLAG
 _WILDCARD = re.compile(r"(\{[^{}/]+\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
 
@@ -50,6 +52,8 @@ def _one_file(source: str) -> Path:
 def _expand(source: str) -> dict[Path, dict[str, str]]:
     parts = _WILDCARD.split(Path(os.path.expanduser(source)).as_posix())
     names = list(dict.fromkeys(part[1:-1] for part in parts[1::2] if part[0] == "{"))
+    if listed := [name for name in names if "," in name]:
+        raise UserError(f"In a path, {{{listed[0]}}} would name a column; it lists no choices. Use * or {{name}}.")
     pattern, expression = "", ""
     for i, part in enumerate(parts):
         if i % 2 == 0 or (part[0] == "[" and glob.glob(pattern + glob.escape(part) + "*", recursive=True)):
@@ -62,9 +66,11 @@ def _expand(source: str) -> dict[Path, dict[str, str]]:
             pattern, expression = pattern + part, expression + {"**/": "(?:.*/)?", "*": "[^/]*?"}.get(part, "[^/]")
     found = {}
     for path in map(Path, glob.iglob(pattern, recursive=True)):
-        match = re.fullmatch(expression, path.as_posix(), re.IGNORECASE if os.name == "nt" else 0)
-        if match and path.is_file() and not path.name.startswith("~$"):  # Excel's lock on an open workbook
-            found[path] = dict(zip(names, match.groups(), strict=True))
+        # `{foil}_{Re}` can split naca_0012_3e5 in two ways; the one that gives more numbers is meant.
+        splits = [re.fullmatch(way, path.as_posix(), _FLAGS) for way in (expression, expression.replace("+?)", "+)"))]
+        readings = [[re.sub(r"^(-?\d+)p(\d+)$", r"\1.\2", value) for value in way.groups()] for way in splits if way]
+        if readings and path.is_file() and not path.name.startswith("~$"):  # Excel's lock on an open workbook
+            found[path] = dict(zip(names, max(readings, key=lambda values: sum(map(is_number, values))), strict=True))
     if not found:
         raise UserError(f"No file matches {source}. Check the folder, and the text around each * or {{name}}.")
     return found

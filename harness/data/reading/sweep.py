@@ -41,8 +41,10 @@ def read_sweep(source: str, options: ReadOptions) -> tuple[pd.DataFrame, Origin]
         _add(frame, str(name), column.repeat(rows_of_file), origin)
     if any(len(own) > 1 for own in files.values()):
         _add(frame, ZONE, pd.Series([title for own in files.values() for title in _titles(own)]).repeat(rows), origin)
+        origin.labels.append(ZONE)
     if is_sweep(source):
         _add(frame, FILE, pd.Series(short_names(list(files))).repeat(rows_of_file), origin)
+        origin.labels.append(FILE)
     origin.rows, origin.spans = len(frame), spans_of(blocks)
     return frame, origin
 
@@ -96,7 +98,8 @@ def _align_names(blocks: list[Block], origin: Origin) -> None:
             known += [name] if role and name not in known else []
     everywhere = dict.fromkeys(name for block in blocks for name in block.frame.columns)
     for block in blocks:
-        if lacking := [name for name in everywhere if name not in (*block.frame, *block.conditions, *block.settings)]:
+        has = {*block.frame, *block.conditions, *block.settings}
+        if lacking := [name for name in everywhere if name not in has]:
             origin.notes.append(f"{block.place.rpartition(', ')[0]} lacks {', '.join(map(repr, lacking))}.")
             break
 
@@ -132,7 +135,10 @@ def _titles(blocks: list[Block]) -> list[str]:
 def _add(frame: pd.DataFrame, name: str, values: pd.Series, origin: Origin) -> None:
     """The new column gets its name: a path's Mach is the free stream's, while SU2's column of that name is local."""
     values = values.reset_index(drop=True)
-    if name in frame and not (frame[name].to_numpy() == values.to_numpy()).all():
-        frame.rename(columns={name: f"{name} (in file)"}, inplace=True)
-        origin.notes.append(f"The files have a {name!r} of their own, with other values. It is '{name} (in file)'.")
+    for own in [column for column in frame.columns if fold(column) == fold(name)]:
+        if (frame[own].to_numpy() == values.to_numpy()).all():
+            del frame[own]
+        else:
+            frame.columns = pd.Index([f"{own} (in file)" if column == own else column for column in frame.columns])
+            origin.notes.append(f"The files have a {own!r} of their own, with other values. It is '{own} (in file)'.")
     frame[name] = values

@@ -24,18 +24,24 @@ _SETTING = re.compile(r"""(\w+)\s*=\s*("(?:\\.|[^"\\])*"|'[^']*'|\([^)]*\)|[^\s,
 
 
 def recognises(head: Lines) -> bool:
-    return bool((head.match(_VARIABLES) & ~is_comment(head)).any() or head.match(_ZONE + r".*\b[ti]\s*=").any())
+    named = head.match(_VARIABLES) & (~is_comment(head) | head.match(r'=\s*"'))
+    return bool(named.any() or head.match(_ZONE + r".*\b[ti]\s*=").any())
 
 
 def read(lines: Lines, options: ReadOptions) -> list[Block]:
-    comment = is_comment(lines) & ~lines.match(_VARIABLES)
-    remarks, lines = list(lines[comment]), lines[~comment]
+    comment, named = is_comment(lines), lines.match(_VARIABLES)
+    if not (named & ~comment).any():  # files meant for gnuplot too keep their only names in a comment
+        comment &= ~named
+    remarks, lines = list(lines[comment & ~lines.match(r"(?i)^[\s#]*zone\b")]), lines[~comment]
     names: list[str] = []
     blocks, shared, since = [], [], 0
     for record in lines.cut_before(lines.match(_VARIABLES) | lines.match(_ZONE) | lines.match(_DRAWING)):
         if not len(record) or record[:1].match(_DRAWING)[0]:
             continue
-        start = int(np.append(record.match(_VALUES), True).argmax())
+        values = record.match(_VALUES)
+        if record[:1].match(_ZONE)[0]:  # a first row that starts with a stray word is still a row
+            values[1:] |= record[1:].match(r'^[^="]*\s[-+.]*[0-9][^="]*$')
+        start = int(np.append(values, True).argmax())
         heading, body = " ".join(text for _, text in record[:start]), record[start:]
         if record[:1].match(_VARIABLES)[0]:
             names = _variables(heading)
