@@ -1,5 +1,7 @@
 """A trained fit as one torch module, in physical units. Prediction, Jacobians and ONNX all follow from it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,7 +12,7 @@ from trainables.scaling import Scaling
 from trainables.settings import Settings
 from trainables.task import Arrays, Outcome, Task
 
-CHUNK_ROWS = 2048  # a chunk's activations stay in the cache
+CHUNK_ENTRIES = 2**16  # rows times units, or times a kernel's centres: a chunk's activations stay in the cache
 
 
 class Model(nn.Module):
@@ -22,14 +24,34 @@ class Model(nn.Module):
         family = settings.implementation()(settings, len(self.inputs.span), len(self.outputs.span))
         own = as_tensors({name: array for name, array in arrays.items() if not name.endswith("put_scaling")})
         self.core = NetworkCore(family, own) if isinstance(family, Network) else family.module(own)
+        widest = max((size for values in [*self.buffers(), *self.parameters()] for size in values.shape), default=1)
+        self.chunk_rows = min(max(CHUNK_ENTRIES // widest, 32), 2048)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.outputs.invert(self.core(self.inputs(x)))
 
+    def _chunks(self, x: np.ndarray) -> Sequence[Tensor]:
+        rows = torch.from_numpy(np.array(x, order="C")).to(self.inputs.span.device)
+        return rows.split(self.chunk_rows) if len(x) > self.chunk_rows else [rows]
+
     @torch.inference_mode()
     def predict(self, x: np.ndarray) -> np.ndarray:
-        chunks = torch.tensor(x, device=self.inputs.span.device).split(CHUNK_ROWS)
-        return torch.cat([self(chunk) for chunk in chunks]).cpu().numpy()
+        # Filled in place: small results kept between large temporaries would fragment the heap.
+        y = np.empty((len(x), len(self.outputs.span)))
+        for n, chunk in enumerate(self._chunks(x)):
+            y[n * self.chunk_rows : (n + 1) * self.chunk_rows] = self(chunk).cpu().numpy()
+        return y
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def jacobian(self, x: np.ndarray) -> np.ndarray:
+        """[rows, outputs, features]. Rows are independent, so one backward pass an output serves them all."""
+        slopes = np.empty((len(x), len(self.outputs.span), x.shape[1]))
+        for n, chunk in enumerate(self._chunks(x)):
+            for output, total in enumerate(self(chunk.requires_grad_()).sum(0)):
+                slope = torch.autograd.grad(total, chunk, retain_graph=True)[0]
+                slopes[n * self.chunk_rows : (n + 1) * self.chunk_rows, output] = slope.cpu().numpy()
+        return slopes
 
 
 class NetworkCore(nn.Module):
