@@ -82,12 +82,14 @@ def _parse_value(text: str) -> Any:
 
 
 def override(base: Mapping[str, Any], dotted: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `base` with each dotted key set."""
+    """A copy of `base` with each dotted key set, or removed if its value is None."""
     result = dict(base)
     for key, value in dotted.items():
         head, dot, rest = key.partition(".")
         below = result.get(head)
         result[head] = override(below if isinstance(below, Mapping) else {}, {rest: value}) if dot else value
+        if result[head] is None:
+            del result[head]
     return result
 
 

@@ -1,0 +1,95 @@
+"""A table under one condition: its test rows, and each seed's training and validation rows."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from harness.data.burgers import fresh_frame
+from harness.data.columns import find_column
+from harness.data.splits import Split
+from harness.data.table import Table
+from search_spaces.study import ConditionSpec, threshold
+from trainables.errors import UserError
+from trainables.rarity import in_tail
+from trainables.task import Rows
+
+QUANTILES = (0.25, 0.5, 0.75, 0.95)  # the edges of the bands that errors are reported in
+PAPER_FAST_FLOW = 3.5
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Rows
+    validation: Rows
+    validation_rows: np.ndarray  # their numbers in the table
+    span: np.ndarray  # [outputs]: the range of the training rows before any degrading; errors are divided by it
+
+
+@dataclass(frozen=True)
+class Dataset:
+    rows: Rows  # the whole table, undegraded
+    split: Split
+    condition: ConditionSpec
+    bands: np.ndarray  # [len(QUANTILES), outputs], from the non-test rows
+    extra: dict[str, Rows] = field(default_factory=dict)  # further rows to score on, by the prefix of their metrics
+    marked_above: float | None = None  # a second, fixed tail to report
+
+    @property
+    def test(self) -> Rows:
+        return self.rows[self.split.test]
+
+    def fold(self, seed: int) -> Fold:
+        numbers = np.flatnonzero(~self.split.test)
+        rows, validating = self.rows[numbers], self.split.validation(seed)
+        span, condition, kept = span_of(rows.y[~validating]), self.condition, np.ones(len(numbers), bool)
+        if condition.keep_tail < 1:
+            kept &= ~rows.tail.any(1) | _sample(rows.tail.any(1), condition.keep_tail, [seed, 5])
+        if condition.keep_rows < 1:
+            share = condition.keep_rows
+            kept &= _sample(validating, share, [seed, 6]) | _sample(~validating, share, [seed, 7])
+        if condition.noise:
+            noise = np.random.default_rng([seed, 8]).standard_normal(rows.y.shape)
+            rows = replace(rows, y=rows.y + condition.noise * rows.y[~validating].std(0) * noise)
+        train, validation = kept & ~validating, kept & validating
+        if train.sum() < 2 or not validation.any():
+            raise UserError("A condition leaves too few rows to train and validate on. Raise keep_rows or keep_tail.")
+        return Fold(rows[train], rows[validation], numbers[validation], span)
+
+    def everything(self) -> Fold:
+        """All rows, for the winner's last fit. A few of them stand in as validation rows, to watch for divergence."""
+        numbers = np.arange(0, len(self.rows), max(1, len(self.rows) // 256))
+        return Fold(self.rows, self.rows[numbers], numbers, span_of(self.rows.y))
+
+
+def span_of(y: np.ndarray) -> np.ndarray:
+    extent = np.ptp(y, axis=0)
+    return np.where(extent > 0, extent, 1.0)
+
+
+def _sample(among: np.ndarray, share: float, seed: list[int]) -> np.ndarray:
+    """That share of the marked rows. For one seed, a smaller sample is part of a larger one."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(among))
+    chosen = np.zeros(len(among), bool)
+    chosen[order[: int(np.ceil(share * len(order)))]] = True
+    return chosen
+
+
+def make_dataset(table: Table, split: Split, thresholds: dict[str, str], burgers: bool) -> Dataset:
+    """The undegraded dataset. `burgers` adds what only the exact solution allows."""
+    y = table.y
+    known = y[~split.test]
+
+    def with_tail(x: np.ndarray, y: np.ndarray) -> Rows:
+        tail = in_tail(known, y)
+        for name, text in thresholds.items():
+            column, (sign, limit) = table.outputs.index(find_column(name, table.outputs)), threshold(text)
+            if not (sign * known[:, column] > sign * limit).any():
+                raise UserError(f"tail.{name}: no training row has {name} {text}. Move the threshold.")
+            tail[:, column] = sign * y[:, column] > sign * limit
+        return Rows(x, y, tail, table.features, table.outputs)
+
+    dataset = Dataset(with_tail(table.x, y), split, ConditionSpec(), np.quantile(known, QUANTILES, axis=0))
+    if not burgers:
+        return dataset
+    fresh = replace(table, frame=fresh_frame())
+    return replace(dataset, extra={"fresh": with_tail(fresh.x, fresh.y)}, marked_above=PAPER_FAST_FLOW)

@@ -1,0 +1,1 @@
+"""Running a study: its plan, search, scheduling, store and winner."""

@@ -1,0 +1,162 @@
+"""One model's search. Optuna proposes its configurations, hears how they did, and prunes."""
+
+import json
+import math
+import warnings
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+
+from harness.study.plan import Configuration, Fit, Plan, digest
+from harness.study.store import Store
+from search_spaces.space import Choice, Range, Space
+from trainables.errors import UserError
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+_MISSES = 30  # proposals in a row that are repeats or cannot be trained, after which the space counts as exhausted
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One Optuna trial: a choice of settings, with its fits under every condition and seed."""
+
+    search: "Search"
+    trial: optuna.Trial
+    choice: Choice
+    configurations: list[Configuration]
+    fits: list[Fit]
+    steps: int | None  # what a timed search gave it
+    remembered: bool  # proposed by an earlier run
+    values: list[float] | None = None
+    reported: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def cost(self) -> float:
+        return sum(fit.config.cost for fit in self.fits)
+
+
+class Search:
+    """Optuna's study lives in memory. The store keeps the proposals, and a later run replays them."""
+
+    def __init__(self, plan: Plan, space: Space, store: Store) -> None:
+        self.plan, self.space, self.store, self.spec = plan, space, store, plan.spec.search
+        conditions = [(plan.condition_key(name), data.condition.train) for name, data in plan.datasets.items()]
+        how = self.spec.model_dump(exclude={"trials", "seconds"}) | {"timed": bool(self.spec.seconds)}
+        self.key = digest(conditions, space.name, space.family, space.options, how)
+        self.study = optuna.create_study(
+            directions=["minimize"] * (2 if self.spec.pareto else 1),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=4),
+        )
+        self.on_grid = space.name in plan.grids
+        self.remembered = deque(store.proposals(self.key))
+        self.listed = deque(plan.grids[space.name] if self.on_grid else space.first)
+        self.candidates: dict[str, Candidate] = {}
+        self.closed = False
+        self.refusal: UserError | None = None
+
+    @property
+    def exhausted(self) -> bool:
+        if self.closed or len(self.candidates) >= (self.spec.trials or math.inf):
+            return True
+        return self.on_grid and not self.listed and not self.remembered
+
+    @property
+    def best(self) -> float:
+        return min((own.values[0] for own in self.candidates.values() if own.values), default=math.inf)
+
+    def propose(self) -> Candidate | None:
+        """The next new configuration that can be trained. It counts once it is `accept`ed."""
+        misses = 0
+        while not self.exhausted and misses < _MISSES:
+            remembered = self.remembered.popleft() if self.remembered else None
+            given = remembered["choice"] if remembered else self.listed.popleft() if self.listed else None
+            trial, choice = self._ask(given)
+            misses += given is None
+            try:
+                candidate = self._candidate(trial, choice, remembered)
+            except UserError as error:
+                self.refusal = error
+                self.study.tell(trial, state=TrialState.FAIL)
+                continue
+            if candidate.configurations[0].label not in self.candidates:
+                return candidate
+            self.study.tell(trial, state=TrialState.FAIL)
+        self.closed = True
+        return None
+
+    def accept(self, candidate: Candidate) -> None:
+        self.candidates[candidate.configurations[0].label] = candidate
+        if not candidate.remembered and (not self.on_grid or self.spec.seconds):
+            self.store.add_proposal(self.key, {"choice": candidate.choice, "steps": candidate.steps})
+
+    def reject(self, candidate: Candidate) -> None:
+        self.study.tell(candidate.trial, state=TrialState.FAIL)
+
+    def _ask(self, given: Choice | None) -> tuple[optuna.Trial, Choice]:
+        if given is not None:
+            self.study.enqueue_trial({key: self._encoded(key, value) for key, value in given.items()})
+        else:
+            # The seed follows the trial's number: a fixed one would propose the same points again after a restart.
+            seed = int(digest(self.spec.seed, self.space.name, len(self.study.get_trials(False)))[:8], 16)
+            with warnings.catch_warnings(action="ignore"):
+                tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
+            self.study.sampler = (
+                tpe if self.spec.sampler == "tpe" and self._proposes_new() else optuna.samplers.RandomSampler(seed)
+            )
+        trial, choice = self.study.ask(), {}
+        for key, option in self.space.options.items():
+            if not self.space.schema.applies(key, choice):
+                continue
+            if not isinstance(option, Range):
+                choice[key] = json.loads(trial.suggest_categorical(key, [json.dumps(value) for value in option]))
+            elif option.whole:
+                choice[key] = trial.suggest_int(key, int(option.low), int(option.high), log=option.log)
+            else:
+                choice[key] = option.rounded(trial.suggest_float(key, option.low, option.high, log=option.log))
+        return trial, choice
+
+    def _proposes_new(self) -> bool:
+        """In a small space TPE keeps proposing its favourite; after three failed proposals, chance takes over."""
+        return not all(trial.state == TrialState.FAIL for trial in self.study.get_trials(False)[-3:])
+
+    def _encoded(self, key: str, value: Any) -> Any:
+        return value if isinstance(self.space.options[key], Range) else json.dumps(value)
+
+    def _candidate(self, trial: optuna.Trial, choice: Choice, remembered: dict[str, Any] | None) -> Candidate:
+        steps = remembered["steps"] if remembered else self.plan.timed_steps(self.space.settings(choice))
+        configurations = self.plan.configurations(self.space, choice, steps)
+        if not self.on_grid:
+            self.plan.check(configurations)
+        fits = [Fit(config, seed) for config in configurations for seed in range(self.plan.seeds)]
+        return Candidate(self, trial, choice, configurations, fits, steps, remembered is not None)
+
+    def should_prune(self, candidate: Candidate, rung: int, value: float) -> bool:
+        candidate.trial.report(value, rung)
+        candidate.reported[rung] = value
+        return math.isinf(value) or candidate.trial.should_prune()
+
+    def tell(self, candidate: Candidate, value: float | None, parameters: float) -> None:
+        """`value` is None for a pruned candidate, and infinite if a fit diverged or failed."""
+        if value is None:
+            self.study.tell(candidate.trial, state=TrialState.PRUNED)
+            return
+        candidate.values = [value, parameters] if self.spec.pareto else [value]
+        self.study.tell(candidate.trial, candidate.values)
+
+    def importances(self) -> dict[str, float]:
+        """PED-ANOVA, which copes with settings that apply only sometimes. Empty if the trials are too few to say."""
+        trials = [
+            trial for trial in self.study.get_trials(False) if trial.values and trial.state == TrialState.COMPLETE
+        ]
+        keys = [key for key in self.space.searched if any(key in trial.params for trial in trials)]
+        if self.on_grid or len(trials) < 8 or len(keys) < 2:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+            found = optuna.importance.get_param_importances(
+                self.study, evaluator=evaluator, params=keys, target=lambda trial: trial.values[0]
+            )
+        return {key: float(value) for key, value in found.items()}

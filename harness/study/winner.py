@@ -1,0 +1,149 @@
+"""The winner: chosen and weighted on out-of-fold predictions alone, then scored on the test rows and saved."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data.dataset import span_of
+from harness.data.metrics import over_seeds, score
+from harness.study.ledger import Ledger
+from harness.study.plan import Configuration, Fit
+from harness.study.scheduler import REFIT_SHARE
+from harness.study.search import Candidate
+from harness.surrogate import HeldOut, Part, Surrogate
+from harness.surrogate.blending import blend_weights
+from trainables.settings import NetworkSettings
+
+LEVEL = 0.9  # of the intervals whose coverage is reported
+_CONSIDERED, _REFIT_SEEDS = 24, 5
+
+
+@dataclass(frozen=True)
+class _Member:
+    config: Configuration
+    weights: np.ndarray  # [outputs]
+
+
+class Winner:
+    """A blend of configurations, each of which is the mean of its seeds' fits. Usually the blend has one member."""
+
+    def __init__(self, ledger: Ledger, ranked: list[Configuration]) -> None:
+        self.ledger, self.plan = ledger, ledger.plan
+        self.dataset = self.plan.datasets[self.plan.reference]
+        self.known = np.flatnonzero(~self.dataset.split.test)
+        self.span = span_of(self.dataset.rows.y[self.known])
+        self.members, self.held_out, self.held_out_scores = self._blend(ranked)
+        parts = [part for member in self.members for part in self._parts(member, self._fold_fits(member.config))]
+        self.tested = Surrogate.create(parts, self.plan.table, self.known, self.held_out)
+        self.summary, self.predictions = self._test()
+        self.refits = self._plan_refits() if self.plan.spec.winner.refit else []
+
+    @classmethod
+    def choose(cls, ledger: Ledger, candidates: list[Candidate]) -> "Winner | None":
+        smooth = ledger.plan.spec.winner.smooth
+        told = [(candidate.values[0], candidate.configurations[0]) for candidate in candidates if candidate.values]
+        ranked = [
+            config
+            for value, config in sorted(told, key=lambda pair: pair[0])
+            if math.isfinite(value) and config.settings.savable and (config.settings.smooth or not smooth)
+        ]
+        return cls(ledger, ranked[: _CONSIDERED if ledger.plan.spec.winner.members > 1 else 1]) if ranked else None
+
+    def _fold_fits(self, config: Configuration) -> list[Fit]:
+        return [Fit(config, seed) for seed in range(self.plan.seeds)]
+
+    def _blend(self, ranked: list[Configuration]) -> tuple[list[_Member], HeldOut, dict[str, float]]:
+        folds = [self.dataset.fold(seed) for seed in range(self.plan.seeds)]
+        ends, objective = np.cumsum([len(fold.validation) for fold in folds])[:-1], self.plan.spec.search.objective
+        y = np.concatenate([fold.validation.y for fold in folds])
+        store = self.ledger.store
+        predicted = np.stack(
+            [np.concatenate([store.arrays(fit.id)["validation"] for fit in self._fold_fits(own)]) for own in ranked]
+        )
+
+        def mixed(weights: np.ndarray) -> np.ndarray:
+            return np.einsum("cro,co->ro", predicted, weights)
+
+        def scores(weights: np.ndarray) -> dict[str, float]:
+            parts = zip(np.split(mixed(weights), ends), folds, strict=True)
+            each = [score("val", part, fold.validation, fold.span, self.dataset) for part, fold in parts]
+            return {key: over_seeds([own[key] for own in each]) for key in {objective, "val_mse"}}
+
+        alone = np.zeros((len(ranked), y.shape[1]))
+        alone[0] = 1
+        options = [alone]
+        if len(ranked) > 1:
+            tail = np.concatenate([fold.validation.tail.any(1) for fold in folds])
+            rows = tail if "tail" in objective and tail.sum() >= 10 else np.ones_like(tail)
+            options.append(blend_weights(predicted[:, rows], y[rows], self.plan.spec.winner.members))
+        # The blend is fitted for squared error, so under another objective it must prove itself.
+        weights = options[-1] if objective == "val_mse" else min(options, key=lambda own: scores(own)[objective])
+        members = [_Member(config, own) for config, own in zip(ranked, weights, strict=True) if own.any()]
+        rows = np.concatenate([fold.validation_rows for fold in folds])
+        return members, HeldOut(rows, mixed(weights)), scores(weights)
+
+    def _parts(self, member: _Member, fits: list[Fit]) -> list[Part]:
+        config, parts = member.config, []
+        for fit in fits:
+            arrays = self.ledger.store.arrays(fit.id)
+            del arrays["validation"]
+            parts.append(Part(config.family, config.settings.in_effect(), arrays, member.weights / len(fits)))
+        return parts
+
+    def _test(self) -> tuple[dict[str, Any], pd.DataFrame]:
+        table, test, numbers = self.plan.table, self.dataset.test, np.flatnonzero(self.dataset.split.test)
+        frame = table.frame.iloc[numbers][table.inputs]
+        predicted = self.tested.predict(frame).to_numpy()
+        low, high = (np.asarray(bound) for bound in self.tested.interval(frame, LEVEL))
+        covered = (low <= test.y) & (test.y <= high)
+        summary = {
+            "config": self.members[0].config.name if len(self.members) == 1 else f"a blend of {len(self.members)}",
+            "members": [
+                {
+                    "config": member.config.name,
+                    "weights": dict(zip(table.outputs, member.weights.tolist(), strict=True)),
+                }
+                for member in self.members
+            ],
+            **self.held_out_scores,
+            **score("test", predicted, test, self.span, self.dataset),
+            "interval_level": LEVEL,
+            "coverage": float(covered.mean()),
+            "tail_coverage": float(covered[test.tail].mean()) if test.tail.any() else math.nan,
+            "tail_values": int(test.tail.sum()),
+            "smooth": self.tested.smooth,
+            "refitted": self.plan.spec.winner.refit,
+        }
+        named = {"predicted": predicted, "low": low, "high": high}
+        columns = {
+            f"{kind}:{name}": own for kind, v in named.items() for name, own in zip(table.outputs, v.T, strict=True)
+        }
+        return summary, pd.DataFrame({"row": numbers, **columns})
+
+    def _plan_refits(self) -> list[Fit]:
+        """An estimator once, and a network with as many seeds as the time kept for it allows."""
+        configs = [member.config for member in self.members]
+        networks = [config for config in configs if isinstance(config.settings, NetworkSettings)]
+        seeds = _REFIT_SEEDS
+        if networks and (seconds := self.plan.spec.search.seconds):
+            took = {config.key: self.ledger.records[Fit(config, 0).id]["seconds"] for config in configs}
+            others = 2.5 * sum(took[config.key] for config in configs if config not in networks)  # they get more rows
+            left = REFIT_SHARE * seconds * self.ledger.store.note("workers", 1) - others
+            seeds = int(np.clip(left / sum(took[config.key] for config in networks), 1, _REFIT_SEEDS))
+        return [
+            Fit(config, seed, refit=True) for config in configs for seed in range(seeds if config in networks else 1)
+        ]
+
+    def final(self) -> Surrogate:
+        """The model to save. A member whose refits all went wrong keeps its cross-validation fits."""
+        if not self.refits:
+            return self.tested
+        sound = [fit for fit in self.refits if self.ledger.records[fit.id]["status"] == "ok"]
+        parts = []
+        for member in self.members:
+            own = [fit for fit in sound if fit.config == member.config]
+            parts += self._parts(member, own or self._fold_fits(member.config))
+        return Surrogate.create(parts, self.plan.table, np.arange(len(self.dataset.rows)), self.held_out)

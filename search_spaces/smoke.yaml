@@ -1,0 +1,7 @@
+description: A few seconds of training through every part, to check an installation.
+data: {source: burgers}
+seeds: 2
+train: {epochs: 10, lr: 5.0e-3, schedule: cosine}
+models:
+  MTL: {family: clusternet, allocator: [kmeans, partition], partition_dim: x, k: 2, widths: 2*32}
+  FCN: {family: fcn, widths: 2*32, match: MTL}
