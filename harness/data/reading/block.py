@@ -29,5 +29,6 @@ def unnamed(position: int) -> str:
 def distinct_names(names: list[str]) -> list[str]:
     """Tidy names. Twins are all renamed, so that asking for either by its bare name is refused as ambiguous."""
     tidy = [" ".join(unicodedata.normalize("NFC", name).split()) or unnamed(i) for i, name in enumerate(names)]
+    tidy = [name[1:-1] if len(name) > 2 and name[0] == name[-1] == "'" else name for name in tidy]
     counts = Counter(tidy)
     return [f"{name} (column {i + 1})" if counts[name] > 1 else name for i, name in enumerate(tidy)]

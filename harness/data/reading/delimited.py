@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from harness.data.reading.block import Block
 from harness.data.reading.conditions import stated_values
-from harness.data.reading.dialect import SEPARATORS, find_separator, header_readings, split
+from harness.data.reading.dialect import SEPARATORS, find_separator, has_spaced_labels, header_readings, split
 from harness.data.reading.grid import add_preamble, block_of
 from harness.data.reading.header import HEAD_ROWS, Row, find_header
 from harness.data.reading.lines import Lines, matches
@@ -34,8 +34,11 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     lines = _join_quoted(lines[~lines.match(_RULE + '|^"?sep=."?$')])
     comment = is_comment(lines)
     comments, plain = lines[comment], lines[~comment]
-    first = list(plain[:HEAD_ROWS])
+    first = _first_lines(plain, options.header or 0)
     separator = SEPARATORS[options.separator] if options.separator else find_separator([text for _, text in first])
+    if separator == " " and has_spaced_labels([text for _, text in first]):
+        plain, separator = plain.replace(r"^\s+|\s+$", "").replace(r"\s{2,}", "\t"), "\t"
+        first = list(plain[: len(first)])
     above = comments[comments.numbers < (first[-1][0] if first else 0)][: HEAD_ROWS * 25]
     head = [_row(line, text, separator, comment=False) for line, text in first]
     head = sorted(head + [_row(line, text, separator, comment=True) for line, text in above], key=lambda row: row.line)
@@ -51,9 +54,16 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     aside = repeated | statement
     block = read_rows(body[~aside], header.names, separator, options)
     remarks = [*preamble, *comments, *body[aside]]
-    add_preamble(block, header, head, [(line, text) for line, text in remarks if line not in header.lines])
+    add_preamble(block, header, head, [(line, text) for line, text in remarks if line not in header.lines], options)
     _note_commented_rows(block, comments[comments.numbers >= header.data_from], separator, len(header.names))
     return [block]
+
+
+def _first_lines(plain: Lines, header: int) -> list[tuple[int, str]]:
+    """Enough to find the table in: forty rows of bare numbers are plenty, and a sweep may have thousands of files."""
+    head = plain[: int(np.searchsorted(plain.numbers, header)) + HEAD_ROWS]
+    bare = head.match(r"^[-+0-9.,;\seEdD]+$") & (head.numbers > header)
+    return list(head[: int(np.searchsorted(bare.cumsum(), 40)) + 1])
 
 
 def read_rows(body: Lines, names: list[str], separator: str, options: ReadOptions) -> Block:
@@ -147,7 +157,7 @@ def _row(line: int, text: str, separator: str, comment: bool) -> Row:
     readings = header_readings(bare, separator)
     if comment or bare != text:
         readings += [split(text, separator)] if not comment or re.match(r"#\s*[,;\t]", text) else [bare.split()]
-    return Row(line, split(bare, separator), comment, readings)
+    return Row(line, split(bare, separator), comment, readings, aligned=separator == " " and "  " in bare)
 
 
 def _without_remark(text: str, separator: str) -> str:

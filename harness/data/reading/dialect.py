@@ -44,6 +44,14 @@ def find_separator(head: list[str]) -> str:
     return " " if found == "\t" and tabs_only_align else found
 
 
+def has_spaced_labels(head: list[str]) -> bool:
+    """Whether wide gaps part the columns, and single spaces belong to labels such as `NACA 0012`."""
+    rows = [cells for line in head if any(map(is_number, cells := re.split(r"\s{2,}", line.strip()))) and cells[1:]]
+    spaced = [cell for cells in rows for cell in cells if " " in cell]
+    labels = all(cell[0].isalpha() and "=" not in cell for cell in spaced)
+    return bool(spaced) and labels and 2 * len(rows) >= len(head) and len(set(map(len, rows))) == 1
+
+
 def split(line: str, separator: str) -> list[str]:
     if separator == " ":
         return [word.strip("\"'") for word in _WORD.findall(line)]

@@ -9,7 +9,7 @@ from harness.data.reading.lines import Lines
 from search_spaces.data import ReadOptions
 
 _CURVE = r"^\s*\(\(xy/key/label"
-_NAMES = r'^\s*\((labels\s+)?"'
+_NAMES = r'^\s*\((labels\s+)?"[^"]*"'
 
 
 def recognises(head: Lines) -> bool:

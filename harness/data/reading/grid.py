@@ -33,12 +33,19 @@ def block_of(names: list[str], columns: list[pa.Array], lines: np.ndarray, place
     return Block(typed_frame(cells, lines, place, options.decimal), lines, place, broken=broken)
 
 
-def add_preamble(block: Block, header: Header, head: list[Row], remarks: list[tuple[int, str]]) -> None:
+def add_preamble(
+    block: Block, header: Header, head: list[Row], remarks: list[tuple[int, str]], options: ReadOptions
+) -> None:
     """Take conditions from the text around the rows, and own up to what was read as a title."""
     apply_remarks(block, remarks)
     titles = [row for row in head if row.line < min([header.data_from, *header.lines]) and not row.comment]
     rows_of_numbers = [row for row in titles if 2 * sum(map(is_number, row.cells)) > sum(map(bool, row.cells)) > 1]
-    if rows_of_numbers and header.lines:
+    if options.header is not None:
+        return
+    if len(rows_of_numbers) > 1 and header.lines:
+        why = f"is above the names on line {header.lines[0]} (data.header can confirm or move them), yet holds numbers"
+        block.broken |= {row.line: why for row in rows_of_numbers}
+    elif rows_of_numbers and header.lines:
         block.notes.append(
             f"{block.place} {rows_of_numbers[0].line} holds numbers but was not read: it is above the names on line "
             f"{header.lines[0]}. If the names are elsewhere, set data.header."

@@ -23,6 +23,7 @@ class Row:
     cells: list[str]
     comment: bool = False
     readings: list[list[str]] = field(default_factory=list)  # other ways to split it, were it the header
+    aligned: bool = False  # padded into columns, as names are and titles are not
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,11 @@ def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = Tr
         named = [(row, names) for row in above if line is None and (names := names_in(row))]
         last_comments = [row.line for row in above if row.comment and re.search(r"\w", "".join(row.cells))][-2:]
         commented = [(row, names) for row, names in named if row.line in last_comments]
-        named = [(row, names) for row, names in named if not row.comment] or commented
+        plain = [(row, names) for row, names in named if not row.comment]
+        under_a_title = (
+            plain and commented and commented[-1] == named[-1] and named[-1][0].aligned > plain[-1][0].aligned
+        )
+        named = commented if under_a_title or not plain else plain
     if not named:
         return _without_names(above, typical, numeric, width, place, sure=line == 0, ragged=ragged)
     return _with_names(named, above, width)

@@ -55,7 +55,7 @@ def _usable_blocks(path: Path, options: ReadOptions, origin: Origin, one_of_many
         for block in blocks:
             _refuse_or_drop_broken(block, options)
             origin.notes += block.notes
-        if not (blocks := [block for block in blocks if len(block.lines)]):
+        if not (blocks := [block for block in blocks if block.frame.size]):
             raise NoTable(f"{path} holds no rows of numbers. Check that the export finished.")
     except NoTable as error:
         if not one_of_many:

@@ -34,7 +34,8 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
         comment &= ~named
     remarks, lines = list(lines[comment & ~lines.match(r"(?i)^[\s#]*zone\b")]), lines[~comment]
     names: list[str] = []
-    blocks, shared, since = [], [], 0
+    blocks: list[Block] = []
+    shared, since = [], 0
     for record in lines.cut_before(lines.match(_VARIABLES) | lines.match(_ZONE) | lines.match(_DRAWING)):
         if not len(record) or record[:1].match(_DRAWING)[0]:
             continue
@@ -78,7 +79,7 @@ def _read_zone(heading: str, body: Lines, names: list[str], where: str, options:
             "Export it with every variable at the nodes, in point format and without sharing."
         )
     body = body.replace(",", " ") if body.match(",").any() else body
-    names = names or distinct_names([""] * (len(body.text[0].as_py().split()) if len(body) else 1))
+    names = names or distinct_names([""] * max(len(body.text[0].as_py().split()) if len(body) else 0, 1))
     nodes = keys.get("NODES") or keys.get("N")
     sizes = [nodes] if nodes else [keys[axis] for axis in "IJK" if axis in keys]
     if not all(size.isdecimal() for size in sizes):

@@ -87,5 +87,5 @@ def _read_sheet(rows: list[Row], place: str, options: ReadOptions) -> Block:
     columns = [pa.array([row.cells[i] if i < len(row.cells) else "" for row in body]) for i in range(width)]
     block = block_of(names, columns, np.array([row.line for row in body]), place, options)
     around = [row for row in rows if (row.comment or row.line < header.data_from) and row.line not in header.lines]
-    add_preamble(block, header, rows[:HEAD_ROWS], [(row.line, " ".join(row.cells)) for row in around])
+    add_preamble(block, header, rows[:HEAD_ROWS], [(row.line, " ".join(row.cells)) for row in around], options)
     return block
