@@ -45,12 +45,12 @@ def make_tasks(name, fits=1, rows=120, features=3, outputs=1, **settings):
     ]
 
 
-def differences(name, **settings):
+def differences(name, precision="tf32x3", **settings):
     """The relative errors of the first gradient's worst layer, and of the updates and losses of three steps."""
     from trainables.layers import matrices
 
     tasks = make_tasks(name, **settings)
-    fast, exact = triton_pack(tasks), Pack(tasks, dtype=torch.float64, route=PlainRoute)
+    fast, exact = triton_pack(tasks, precision=precision), Pack(tasks, dtype=torch.float64, route=PlainRoute)
     # Zero biases would put a ReLU exactly on its kink wherever all the units below it are off.
     fast.weights += 0.02 * torch.randn(fast.weights.shape, generator=torch.Generator().manual_seed(0)).to(DEVICE)
     start = exact.weights.copy_(fast.weights).clone()
@@ -72,7 +72,10 @@ def differences(name, **settings):
 CASES = [
     ("fcn", {"widths": "3*64", "fits": 2, "batch_size": 70, "schedule": "cosine"}),
     ("fcn", {"widths": "256-8-67-17-16-33", "activation": "gelu", "outputs": 3, "batch_size": 64}),
-    ("fcn", {"widths": "1*8", "activation": "tanh", "periodic": 3, "outputs": 17, "batch_size": 1}),
+    (
+        "fcn",
+        {"widths": "1*8", "activation": "tanh", "periodic": 3, "outputs": 17, "batch_size": 1, "precision": "ieee"},
+    ),
     ("clusternet", {"k": 2, "widths": "2*40", "batch_size": 128, "balance": "weight"}),
     ("clusternet", {"k": 3, "widths": "9", "activation": "silu", "allocator": "none", "outputs": 2, "batch_size": 40}),
     ("clusternet", {"k": 2, "widths": "8", "activation": "tanh", "gate": "sigmoid", "fits": 2, "batch_size": 7}),
