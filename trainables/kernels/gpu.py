@@ -17,7 +17,8 @@ from trainables.kernels.triton_training import COUNTER_STRIDE, train
 from trainables.optimisers import Adam
 from trainables.settings import Stack
 
-OPTIONS = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
+# Without `maxnreg`, ptxas stops at 128 registers for ieee products, and spills.
+OPTIONS = {"num_warps": 4, "num_stages": 1, "maxnreg": 255, "enable_fp_fusion": True}
 _PROGRAMS_A_PROCESSOR = 2  # as many as its registers hold
 
 
