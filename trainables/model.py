@@ -22,7 +22,8 @@ class Model(nn.Module):
         super().__init__()
         self.inputs, self.outputs = Scaling(arrays["input_scaling"]), Scaling(arrays["output_scaling"])
         family = settings.implementation()(settings, len(self.inputs.span), len(self.outputs.span))
-        own = as_tensors({name: array for name, array in arrays.items() if not name.endswith("put_scaling")})
+        # In the layout of a saved file, so that saving a fit does not change its rounding.
+        own = as_tensors({n: np.asarray(a, order="C") for n, a in arrays.items() if not n.endswith("put_scaling")})
         self.core = NetworkCore(family, own) if isinstance(family, Network) else family.module(own)
         widest = max((size for values in [*self.buffers(), *self.parameters()] for size in values.shape), default=1)
         self.chunk_rows = min(max(CHUNK_ENTRIES // widest, 32), 2048)

@@ -27,15 +27,14 @@ class Columns:
 
     def read(self, rows: Any) -> tuple[np.ndarray, pd.Index | int]:
         """float64 [rows, features], and the form of `rows`: a frame's index, or an array's number of axes."""
-        if isinstance(rows, pd.Series):
-            rows = rows.to_frame().T.infer_objects()
-        elif isinstance(rows, Mapping):
-            rows = pd.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
-        elif not isinstance(rows, pd.DataFrame):
-            array = np.asarray(rows)
-            if not array.dtype.names:
-                return self._read_array(array), array.ndim
-            rows = pd.DataFrame(np.atleast_1d(array))
+        try:
+            rows = _frame_or_array(rows)
+        except ValueError as error:
+            raise UserError(
+                f"These rows make no table ({error}). Give rows or columns that are equally long."
+            ) from None
+        if isinstance(rows, np.ndarray):
+            return self._read_array(rows), rows.ndim
         return self._read_frame(rows), rows.index
 
     def _read_frame(self, frame: pd.DataFrame) -> np.ndarray:
@@ -75,3 +74,18 @@ class Columns:
                 for name, block in zip(self.inputs, blocks, strict=True)
             }
         )
+
+
+def _frame_or_array(rows: Any) -> pd.DataFrame | np.ndarray:
+    """Whatever has names becomes a frame, so that it is never read by position."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series):
+        return rows.to_frame().T.infer_objects()
+    if isinstance(rows, Mapping):
+        return pd.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
+    if isinstance(rows, list) and rows and isinstance(rows[0], Mapping | pd.Series):
+        return pd.DataFrame(rows)
+    if isinstance(rows, np.ndarray) and rows.dtype.names:
+        return pd.DataFrame(np.atleast_1d(rows))
+    return pd.DataFrame(rows.to_pandas()) if hasattr(rows, "to_pandas") else np.asarray(rows)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 MAX_ANCHORS = 20_000
 NEIGHBOURS, REACH, LEAST_REACH = 5, 1.5, 0.05
 UNEVEN = 12  # a step between a column's values is a gap once it is this many times the steps beside it
+_CLASHES = 1.3  # rounded values let a few cases share one
 _ROUNDING = 1e-7  # a training row that went through float32 is still inside
 
 
@@ -40,8 +41,10 @@ class Domain:
         box = cls(x.min(0), x.max(0), x, np.zeros(0))
         anchors = np.unique(x[_thinned(box.unit(x))] if len(x) > MAX_ANCHORS else x, axis=0)
         points = box.unit(anchors)
-        spacing = nearest(tree_of(points), points, NEIGHBOURS + 1)[0][:, -1]
-        spacing = np.minimum(spacing, 2 * np.quantile(spacing, 0.95))  # a stray row must not claim the void around it
+        spacing = _spacing(points)
+        if columns := case_columns(anchors):  # a new case is as far from the others as they are from each other
+            cases, case = np.unique(points[:, columns], axis=0, return_inverse=True)
+            spacing = np.maximum(spacing, _spacing(cases)[case])
         return cls(box.low, box.high, anchors, np.maximum(REACH * spacing, LEAST_REACH))
 
     def unit(self, x: np.ndarray) -> np.ndarray:
@@ -72,6 +75,27 @@ class Domain:
     def _depth(self, x: np.ndarray) -> np.ndarray:
         distance, anchor = nearest(self.tree, self.unit(x), 1)
         return (distance - self.reach[anchor])[:, 0].clip(0)
+
+
+def case_columns(x: np.ndarray) -> list[int]:
+    """The columns that change only together, as a design's dimensions do when each design is swept over alpha."""
+    codes = [np.unique(column, return_inverse=True)[1] for column in x.T]
+    counts = [int(own.max()) + 1 for own in codes]
+    blocks = [
+        [
+            n
+            for n, other in enumerate(codes)
+            if counts[n] > 1 and len(np.unique(own * len(x) + other)) <= _CLASHES * count
+        ]
+        for own, count in zip(codes, counts, strict=True)
+        if NEIGHBOURS < count <= len(x) / 3
+    ]
+    return max((block for block in blocks if len(block) > 1), key=len, default=[])
+
+
+def _spacing(points: np.ndarray) -> np.ndarray:
+    spacing = nearest(tree_of(points), points, NEIGHBOURS + 1)[0][:, -1]
+    return np.minimum(spacing, 2 * np.quantile(spacing, 0.95))  # a stray row must not claim the void around it
 
 
 def _snapped(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -78,7 +78,7 @@ class Calibration:
     def half_width(
         self, points: np.ndarray, predicted: np.ndarray, spread: np.ndarray, beyond: np.ndarray, level: float
     ) -> np.ndarray:
-        """[rows, outputs]. `spread` is the ensemble's disagreement, and `beyond` [rows] the distance from the data."""
+        """[rows, outputs]. `spread` is the error that the model itself betrays; `beyond` is `Domain.beyond`."""
         if level > self.highest_level:
             return np.full_like(predicted, np.inf)
         overall = np.array([_quantile(scores, level) for scores in self.scores.T])

@@ -14,6 +14,7 @@ from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
+from harness.surrogate.grid_lines import wander
 from harness.surrogate.intervals import Calibration, HeldOut
 from harness.surrogate.suggestions import candidates, spread_out
 from trainables.errors import UserError
@@ -76,6 +77,7 @@ class Surrogate:
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
         y, spread = self.module.predict_with_spread(x)
+        spread = np.hypot(spread, wander(self.module.predict, self._domain, x, y))
         return y, self._calibration.half_width(self._domain.unit(x), y, spread, self._domain.beyond(x), level)
 
     def outside(self, rows: Any) -> np.ndarray:
@@ -97,7 +99,8 @@ class Surrogate:
         )
         span = self._calibration.span
         doubt = self._with_half_width(x, min(0.9, self.highest_level))[1] / np.where(span > 0, span, np.inf)
-        chosen = spread_out(self._domain, x, doubt.sum(1), count)
+        known = np.vstack([self._domain.unit(self._domain.anchors), self._calibration.points])
+        chosen = spread_out(known, self._domain.unit(x), doubt.sum(1), count)
         frame = self._columns.decode(x[chosen])
         return frame if among is None else frame.set_axis(chosen if isinstance(form, int) else form[chosen])
 
@@ -106,6 +109,11 @@ class Surrogate:
         from harness.surrogate.onnx_export import export
 
         return export(self.parts, self._columns, self._domain.anchors, self.module, Path(path).expanduser())
+
+    @property
+    def _probe(self) -> np.ndarray:
+        """A few training rows. Their saved predictions show on loading whether this is still the same model."""
+        return self._domain.anchors[:: -(-len(self._domain.anchors) // 16)]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         stored = [
@@ -120,6 +128,7 @@ class Surrogate:
         sections = {f"part{number}": part.arrays for number, part in enumerate(self.parts)}
         for name, own in {"domain": self._domain, "calibration": self._calibration}.items():
             sections[name] = {field.name: getattr(own, field.name) for field in fields(own)}  # type: ignore[arg-type]
+        sections["probe"] = {"predicted": self.module.predict(self._probe)}
         write_folder(
             Path(folder).expanduser(),
             Contents(inputs=self.inputs, outputs=self.outputs, categories=self.categories, parts=stored),
@@ -146,8 +155,12 @@ def load(folder: str | os.PathLike[str]) -> Surrogate:
         domain, calibration = Domain(**section("domain")), Calibration(**section("calibration"))
         model = Surrogate(parts, columns, domain, calibration)
         widths = {len(columns.outputs), calibration.errors.shape[1], *(len(part.weights) for part in parts)}
-        if widths != {model.module.predict(domain.anchors[:1]).shape[1]} or len(columns.features) != len(domain.low):
+        then = section("probe")["predicted"]
+        if widths != {then.shape[1]} or len(columns.features) != len(domain.low):
             raise ValueError("the numbers of columns differ")
+        # Loose enough for another processor's rounding, which a Gaussian process magnifies.
+        if not np.allclose(model.module.predict(model._probe), then, 1e-6, 1e-3 * np.ptp(then, axis=0)):
+            raise ValueError("it no longer predicts what it did when saved")
     except (ValueError, TypeError, LookupError, RuntimeError) as error:
         raise damaged(path, f"its manifest does not fit its arrays ({error}).") from None
     return model

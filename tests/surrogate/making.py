@@ -49,3 +49,38 @@ def make_model(table, *recipes, held_share=0.25):
         for seed, recipe in enumerate(recipes)
     ]
     return Surrogate.create(parts, table, trained, HeldOut(held, Ensemble(parts).predict(table.x[held])))
+
+
+def labelled_table(count=160):
+    """With a text input between the numeric ones."""
+    frame = wing_frame(count).assign(flap=np.resize(["up", "down"], count))
+    frame["CL"] += 0.4 * (frame["flap"] == "down")
+    return Table(frame, ["alpha", "flap", "Mach"], ["CL", "CD"], {"flap": ["down", "up"]})
+
+
+def table_of(x, y, **roles):
+    inputs = [f"x{n}" for n in range(x.shape[1])]
+    return Table(pd.DataFrame(x, columns=inputs).assign(y=y), inputs, ["y"], **roles)
+
+
+def grid(*axes):
+    return np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)])
+
+
+def circle_rows(points=60, speeds=8):
+    angle, speed = grid(np.linspace(0, 2 * np.pi, points, endpoint=False), np.linspace(0.1, 0.3, speeds)).T
+    return np.column_stack([np.cos(angle), np.sin(angle), speed])
+
+
+EVERY_FAMILY = {
+    "fcn": {"activation": "gelu", "periodic": 1, "input_scale": "log", "output_scale": "log"},
+    "clusternet": {"k": 2, "activation": "tanh"},
+    "local": {"k": 3},
+    "cgan": {"generator_inputs": 8, "lr": 1e-3},
+    "gp": {"kernel": "matern32", "warp": 2, "envelope": True, "iterations": 3},
+    "rbf": {},
+}
+
+
+def mixed_model(table):
+    return make_model(table, *({"name": name, **settings} for name, settings in EVERY_FAMILY.items()))

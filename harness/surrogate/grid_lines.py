@@ -1,0 +1,65 @@
+"""Doubt between the lines of a grid.
+
+A gridded table's held-out rows lie on the same lines as its training rows, so they cannot show what a model does
+between the lines. There it is compared with polynomials through its own predictions on the nearest lines.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from harness.surrogate.domain import Domain
+
+STENCILS = (4, 6)  # lines to a polynomial; where one meets the model by chance, the other seldom does
+MOST_LINES, LEAST_ROWS_A_LINE = 256, 4
+_STABLE = 8  # on lines so uneven that a polynomial magnifies errors by more than this, it proves nothing
+
+Predict = Callable[[np.ndarray], np.ndarray]
+
+
+def wander(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """How far the predictions `y` [rows, outputs] stray from those polynomials. It is 0 on the lines."""
+    squares = np.zeros_like(y)
+    for column, lines in enumerate(domain.levels):
+        if len(lines) <= min(MOST_LINES, len(domain.anchors) / LEAST_ROWS_A_LINE):
+            at = x[:, column]
+            if (between := (at > lines[0]) & (at < lines[-1]) & ~np.isin(at, lines)).any():
+                squares[between] += _along(predict, x[between], y[between], column, lines)
+    return np.sqrt(squares)
+
+
+def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: np.ndarray) -> np.ndarray:
+    def stencil(size: int) -> np.ndarray:
+        size = min(size, len(lines))
+        return (np.searchsorted(lines, x[:, column]) - size // 2).clip(0, len(lines) - size)[:, None] + np.arange(size)
+
+    widest, moved, on_lines = stencil(max(STENCILS)), x.copy(), []
+    for line in widest.T:
+        moved[:, column] = lines[line]
+        on_lines.append(predict(moved))
+    values, axis, squares = np.stack(on_lines, 1), _even_axis(lines), np.zeros_like(y)
+    for chosen in map(stencil, STENCILS):
+        weights = _lagrange(axis(lines)[chosen], axis(x[:, column]))
+        own = np.take_along_axis(values, (chosen - widest[:, :1])[:, :, None], 1)
+        stable = abs(weights).sum(1, keepdims=True) <= _STABLE
+        squares += np.where(stable, np.einsum("rl,rlo->ro", weights, own) - y, 0) ** 2
+    return squares / len(STENCILS)
+
+
+def _even_axis(lines: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The logarithm if the lines are spaced more evenly in it, as Reynolds numbers often are."""
+
+    def unevenness(places: np.ndarray) -> float:
+        return np.diff(places).std() / np.ptp(places)
+
+    return np.log if lines[0] > 0 and unevenness(np.log(lines)) < unevenness(lines) else np.asarray
+
+
+def _lagrange(nodes: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The weight of each of `nodes` [rows, size] in the polynomial's value at `at` [rows]."""
+    weights = np.empty_like(nodes)
+    with np.errstate(all="ignore"):  # lines that differ by rounding alone get weights that count as unstable
+        for n in range(nodes.shape[1]):
+            others = np.delete(nodes, n, 1)
+            weights[:, n] = ((at[:, None] - others) / (nodes[:, n, None] - others)).prod(1)
+    return weights

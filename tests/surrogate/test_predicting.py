@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pyarrow as pa
+import pytest
+import torch
+
+from harness.surrogate import HeldOut, Surrogate, onnx_export
+from tests.surrogate.making import EVERY_FAMILY, labelled_table, make_model, train_part, wing_frame, wing_table
+from trainables.errors import UserError
+from trainables.families import BUILT_IN, family
+from trainables.model import Model
+
+FRESH = wing_frame(40, seed=1)
+X = FRESH[["alpha", "Mach"]].to_numpy()
+
+
+def test_predictions_are_near_the_truth(wing):
+    assert (abs(wing.predict(FRESH) - FRESH[wing.outputs]).mean() < 0.05 * FRESH[wing.outputs].std()).all()
+
+
+def test_each_output_is_its_own_weighted_sum():
+    table, rows = wing_table(), np.arange(200)
+    parts = [train_part(table, rows, weight=np.array(w), seed=n) for n, w in enumerate([[1, 0.25], [0, 0.75], [0, 0]])]
+    first, second = (Model(family("fcn")(**part.settings), part.arrays).predict(X) for part in parts[:2])
+    model = Surrogate.create(parts, table, rows, HeldOut(rows, table.y[rows]))
+    assert len(model.parts) == 2
+    np.testing.assert_allclose(model.predict(X), first * [1, 0.25] + second * [0, 0.75], atol=1e-6)
+    np.testing.assert_allclose(model.module(torch.tensor(X)), model.predict(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("names", [["Mach", "alpha"], ["CL", "Mach", "alpha"]])
+@pytest.mark.parametrize("spell", [str, str.upper])
+def test_a_frame_is_read_by_name_and_keeps_its_index(wing, names, spell):
+    frame = FRESH[names].rename(columns=spell).set_axis([7, 3] * 20)
+    pd.testing.assert_frame_equal(wing.predict(frame), pd.DataFrame(wing.predict(X), frame.index, ["CL", "CD"]))
+
+
+def test_other_forms_of_rows(wing):
+    expected = wing.predict(np.array([[4, 0.5]]))
+    np.testing.assert_array_equal(wing.predict([4, 0.5]), expected[0])
+    records = np.rec.fromrecords([(0.5, 4)], names="Mach,alpha")
+    for rows in ({"Mach": 0.5, "alpha": 4}, {"Mach": 0.5, "alpha": [4]}, pd.Series({"Mach": 0.5, "alpha": 4}), records):
+        np.testing.assert_array_equal(wing.predict(rows), expected)
+    for rows in ([{"Mach": 0.5, "alpha": 4}], pa.table({"Mach": [0.5], "alpha": [4]})):
+        np.testing.assert_array_equal(wing.predict(rows), expected)
+
+
+def test_a_row_does_not_depend_on_its_batch(wing):
+    many = np.tile(X, (130, 1))[::-1]
+    np.testing.assert_allclose(wing.predict(many)[::-1][:40], [wing.predict(row) for row in X], atol=1e-10)
+    np.testing.assert_allclose(wing.jacobian(many)[::-1][:40], [wing.jacobian(row) for row in X], atol=1e-9)
+
+
+def test_no_rows_give_no_answers(mixed):
+    none = labelled_table().frame[:0]
+    assert mixed.predict(none).shape == mixed.uncertainty(none).shape == (0, 2)
+    assert mixed.outside(none).shape == (0,)
+    assert mixed.jacobian(none).shape == (0, 2, 4)
+
+
+def test_text_inputs_come_as_labels_or_one_hot(mixed):
+    expected = mixed.predict({"flap": "up", "alpha": 3, "Mach": 0.4}).to_numpy()
+    assert mixed.features == ["alpha", "flap=down", "flap=up", "Mach"]
+    np.testing.assert_array_equal(mixed.predict([[3, "up", 0.4]]), expected)
+    np.testing.assert_array_equal(mixed.predict([[3, 0, 1, 0.4]]), expected)
+    with pytest.raises(UserError, match="never saw 'half'"):
+        mixed.predict({"flap": "half", "alpha": 3, "Mach": 0.4})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (np.ones((4, 3)), "'alpha', 'Mach' in that order"),
+        (3.0, "shape"),
+        ([[1, 0.3], [1]], "equally long"),
+        ({"alpha": [1, 2], "Mach": [0.3]}, "equally long"),
+        ([[1, 0.3], [1, np.nan]], "row 2, column 'Mach'"),
+        (pd.DataFrame({"alpha": [np.inf], "Mach": [0.3]}), "infinite"),
+        (pd.DataFrame({"alpha": ["high"], "Mach": [0.3]}), "not a number"),
+        (FRESH[["alpha"]], "no column 'Mach'"),
+    ],
+)
+def test_bad_rows_are_refused(wing, rows, message):
+    with pytest.raises(UserError, match=message):
+        wing.predict(rows)
+
+
+def test_smooth_needs_every_part_to_be(wing):
+    assert wing.smooth
+    assert not make_model(wing_table(), {"name": "rbf"}, {"activation": "relu", "steps": 1}).smooth
+
+
+def test_every_savable_family_is_tested():
+    assert set(EVERY_FAMILY) == {name for name, settings in BUILT_IN.items() if settings.savable}
+
+
+@pytest.mark.parametrize("name", EVERY_FAMILY)
+def test_jacobians_match_finite_differences(name):
+    model = make_model(wing_table(), {"name": name, **EVERY_FAMILY[name]}, {"steps": 1})
+    differences = [(model.predict(X + step) - model.predict(X - step)) / 2e-5 for step in np.eye(2) * 1e-5]
+    with torch.no_grad():
+        np.testing.assert_allclose(model.jacobian(X), np.stack(differences, 2), rtol=1e-4, atol=1e-5)
+
+
+def test_onnx_runs_an_ensemble_of_every_family(mixed, tmp_path):
+    assert mixed.to_onnx(tmp_path / "wing.onnx") < 1e-5
+    assert [path.name for path in tmp_path.iterdir()] == ["wing.onnx"]
+    assert b"trainables/" not in (tmp_path / "wing.onnx").read_bytes()
+    session = onnxruntime.InferenceSession(tmp_path / "wing.onnx", providers=["CPUExecutionProvider"])
+    assert json.loads(session.get_modelmeta().custom_metadata_map["inputs"]) == mixed.features
+    for x in (labelled_table(33).x * [1.2, 1, 1, 1], labelled_table(1).x):
+        np.testing.assert_allclose(session.run(["outputs"], {"inputs": x})[0], mixed.predict(x), atol=1e-5)
+
+
+def test_an_onnx_file_that_disagrees_is_not_written(wing, tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_export, "TOLERANCE", 0)
+    with pytest.raises(UserError, match="was not written"):
+        wing.to_onnx(tmp_path / "wing.onnx")
+    assert not list(tmp_path.iterdir())
