@@ -21,7 +21,8 @@ class GPSettings(Settings):
     product: bool = False  # a product of one kernel for each input, in place of one kernel of the distance
     warp: int = Field(0, ge=0, le=16)  # the number of intervals over which each length scale may change
     envelope: bool = False  # whether the signal's size may change across the inputs
-    iterations: int = Field(60, ge=1, le=1000)
+    mix: bool = False  # whether the kernel's axes may turn away from the inputs
+    iterations: int = Field(20, ge=1, le=1000)
 
     @property
     def kernels(self) -> list[Kernel]:

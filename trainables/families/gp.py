@@ -2,40 +2,36 @@
 
 import numpy as np
 import torch
-from scipy.linalg import lapack
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import GPSettings
 from trainables.families.gp_kernels import Basis, correlation
-from trainables.families.gp_likelihood import JITTER, Hyperparameters, covariances, factorise
+from trainables.families.gp_likelihood import condition
 from trainables.families.gp_search import search
 from trainables.task import Arrays
 
-STRIP_ENTRIES = 2**16  # the covariance is filled in strips that stay in the cache
+KERNEL_ARRAYS = ("slopes", "axes", "envelopes", "levels")
 
 
 class GaussianProcess(Estimator[GPSettings]):
+    @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
+        # Exact copies of a row would pass for proof that there is no noise.
+        x, y = np.hsplit(np.unique(np.hstack([x, y]), axis=0), [self.features])
         origin, spread, mean = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1), y.mean(0)
         x = (x - origin) / spread
         knots = np.array([place_knots(column, self.settings.warp + 1) for column in x.T])
         basis = Basis.at(x, knots)
-        found = [search(self.settings, basis, column, np.random.default_rng(seed)) for column in (y - mean).T]
-        weights = [
-            solve(self.settings, hyper, basis, column) for hyper, column in zip(found, (y - mean).T, strict=True)
-        ]
-        return {
-            "origin": origin,
-            "spread": spread,
-            "knots": knots,
-            "centres": x,
-            "mean": mean,
-            "weights": np.array(weights),
-            **{
-                name: np.array([getattr(h, name) for h in found]) for name in ("slopes", "envelopes", "levels", "noise")
-            },
-        }
+        fits = [self.fit_output(basis, column, seed) for column in (y - mean).T]
+        shared = {"origin": origin, "spread": spread, "knots": knots, "centres": x, "mean": mean}
+        return shared | {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
+
+    def fit_output(self, basis: Basis, y: np.ndarray, seed: int) -> Arrays:
+        hyper = search(self.settings, basis, y, np.random.default_rng(seed))
+        weights = condition(self.settings, hyper, basis, y).weights
+        return {"weights": weights} | {name: getattr(hyper, name) for name in KERNEL_ARRAYS}
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
         return PosteriorMean(self.settings, arrays)
@@ -45,24 +41,6 @@ def place_knots(column: np.ndarray, count: int) -> np.ndarray:
     """Evenly among the column's distinct values."""
     values = np.unique(column.round(6))
     return np.quantile(values if len(values) > 1 else [0.0, 1.0], np.linspace(0, 1, count))
-
-
-def solve(
-    settings: GPSettings, hyper: Hyperparameters, basis: Basis, y: np.ndarray, jitter: float = JITTER
-) -> np.ndarray:
-    """The weight of each training row."""
-    points, strip = hyper.points(basis), max(1, STRIP_ENTRIES // len(y))
-    covariance = np.empty((len(y), len(y)))
-    while True:
-        for start in range(0, len(y), strip):
-            rows = slice(start, start + strip)
-            covariance[rows] = sum(covariances(settings, points, rows))
-        try:
-            return lapack.dpotrs(factorise(covariance, hyper.noise, jitter), y, lower=True)[0]
-        except np.linalg.LinAlgError:  # rounding grows with the rows, past what the search's blocks met
-            if jitter > 1:
-                raise
-            jitter *= 30
 
 
 class PosteriorMean(nn.Module):
@@ -90,6 +68,7 @@ class Term(nn.Module):
     """One kernel's part in one output, as [rows, 1]."""
 
     slopes: Tensor
+    axes: Tensor
     envelopes: Tensor
     levels: Tensor
     places: Tensor
@@ -98,12 +77,12 @@ class Term(nn.Module):
     def __init__(self, settings: GPSettings, arrays: dict[str, Tensor], centres: Basis, output: int, n: int) -> None:
         super().__init__()
         self.kernel, self.product = settings.kernels[n], settings.product
-        for name in ("slopes", "envelopes", "levels"):
+        for name in KERNEL_ARRAYS:
             self.register_buffer(name, arrays[name][output, n].clone())
-        place, size = centres.points(self.slopes, self.envelopes, self.levels)
+        place, size = centres.points(self.slopes, self.axes, self.envelopes, self.levels)
         self.register_buffer("places", place)
         self.register_buffer("weights", (arrays["weights"][output] * size)[:, None])
 
     def forward(self, basis: Basis) -> Tensor:
-        place, size = basis.points(self.slopes, self.envelopes, self.levels)
+        place, size = basis.points(self.slopes, self.axes, self.envelopes, self.levels)
         return correlation(self.kernel, self.product, place, self.places) @ self.weights * size[:, None]

@@ -1,5 +1,6 @@
 """A Gaussian process's covariance, written once for NumPy, which fits it, and torch, which predicts with it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,8 @@ from trainables.families.distances import Array, library, squared_distances
 
 # Distances are in units of the length scale over sqrt(2ν), so that a Matérn kernel is polynomial(r) exp(-r).
 POLYNOMIALS = {"matern12": lambda r: 1, "matern32": lambda r: 1 + r, "matern52": lambda r: 1 + r + r * r / 3}
-# -k'(r) / (r k(r)) for each kernel k.
 DECAYS = {
-    "matern12": lambda r: (r > 1e-6) / (r + 1e-300),
+    "matern12": lambda r: (r > 1e-6) / (r + 1e-300),  # at its cusp the slope is taken to be 0
     "matern32": lambda r: 1 / (1 + r),
     "matern52": lambda r: (1 + r) / (3 + r * (3 + r)),
 }
@@ -20,7 +20,7 @@ DECAYS = {
 class Points(NamedTuple):
     """Rows as one kernel sees them."""
 
-    place: Array  # [rows, features]: warped, and divided by the length scales
+    place: Array  # [rows, features]: warped, divided by the length scales, and mixed
     size: Array  # [rows]: the signal's standard deviation
 
 
@@ -43,28 +43,41 @@ class Basis(NamedTuple):
         bounded = x / xp.sqrt(4 + x * x)
         return cls(ramps, xp.concatenate([bounded, bounded * bounded], axis=2))
 
-    def points(self, slopes: Array, envelope: Array, level: Array) -> Points:
-        """Given `slopes` [features, knots], `envelope` [features, 2] and the logarithm of the signal's size."""
-        size = library(slopes).exp(level + (self.swells * envelope).sum(2).sum(1))
-        return Points((self.ramps * slopes).sum(2), size)
+    def take(self, rows: np.ndarray) -> "Basis":
+        return Basis(self.ramps[rows], self.swells[rows])
+
+    def size(self, envelope: Array, level: Array) -> Array:
+        return library(envelope).exp(level + (self.swells * envelope).sum(2).sum(1))
+
+    def points(self, slopes: Array, axes: Array, envelope: Array, level: Array) -> Points:
+        """Given `slopes` [features, knots], `axes` [features, features] and `envelope` [features, 2]."""
+        return Points((self.ramps * slopes).sum(2) @ axes.T, self.size(envelope, level))
+
+
+def distances(product: bool, a: Array, b: Array) -> Iterator[Array]:
+    """[rows, centres] for each factor of a kernel."""
+    if product:
+        yield from (abs(a[:, n, None] - b[:, n]) for n in range(a.shape[1]))
+    else:
+        yield library(a).sqrt(squared_distances(a, b))
 
 
 def correlation(kernel: Kernel, product: bool, a: Array, b: Array) -> Array:
     """Between places [rows, features] and [centres, features], as [rows, centres]."""
-    xp = library(a)
     if kernel == "gaussian":  # its own product
-        return xp.exp(squared_distances(a, b) * -0.5)
-    total, factor = 0, 1
-    for r in (abs(a[:, n, None] - b[:, n]) for n in range(a.shape[1])) if product else [squared_distances(a, b) ** 0.5]:
-        total, factor = total - r, factor * POLYNOMIALS[kernel](r)
-    return xp.exp(total) * factor
+        return library(a).exp(squared_distances(a, b) / -2)
+    factors = distances(product, a, b)
+    total = next(factors)
+    polynomial = POLYNOMIALS[kernel](total)
+    for r in factors:
+        total, polynomial = total + r, polynomial * POLYNOMIALS[kernel](r)
+    return library(a).exp(-total) * polynomial
 
 
-def place_gradient(kernel: Kernel, product: bool, place: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """The gradient in `place` of sum(W * K) / 2, given `pull` = W * K, for a symmetric W."""
-    if kernel != "gaussian":
-        if product:
-            gaps = (column - column[:, None] for column in place.T.copy())
-            return np.column_stack([np.einsum("ij,ij,ij->i", pull, gap, DECAYS[kernel](abs(gap))) for gap in gaps])
-        pull = pull * DECAYS[kernel](squared_distances(place, place) ** 0.5)
-    return pull @ place - pull.sum(1)[:, None] * place
+def decays(kernel: Kernel, product: bool, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[slice, Array]]:
+    """Some axes, and -k'(r) / (r k(r)) for the factor k of the kernel that measures along them."""
+    if kernel == "gaussian":
+        yield slice(None), 1.0
+    else:
+        for n, r in enumerate(distances(product, a, b)):
+            yield slice(n, n + 1) if product else slice(None), DECAYS[kernel](r)

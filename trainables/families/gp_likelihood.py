@@ -1,96 +1,172 @@
-"""The marginal likelihood of a Gaussian process's hyperparameters, with its gradient."""
+"""The marginal likelihood of a Gaussian process's hyperparameters, with its gradient and curvature."""
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from trainables.families.classical_settings import GPSettings
-from trainables.families.gp_kernels import Basis, Points, correlation, place_gradient
+from trainables.families.distances import TINY
+from trainables.families.gp_kernels import Basis, Points, correlation, decays
 
 JITTER = 1e-13  # the least noise, as a share of a row's variance: near what a Cholesky factor can resolve
-WARP_PRIOR, ENVELOPE_PRIOR, RATE_PRIOR = 1.0, 1.0, 0.05  # the precisions of normal priors
+STRIP_ENTRIES = 2**15  # square matrices are worked on in strips that stay in the cache
 
 
 class Hyperparameters(NamedTuple):
-    """All are logarithms. Sizes are relative to one another: the overall size has a closed form."""
+    """All but `mixes` are logarithms. Sizes are relative to one another: the overall size has a closed form."""
 
-    rates: np.ndarray  # [kernels, features, 1]: inverse length scales
-    warps: np.ndarray  # [kernels, features, knots]: a factor on the rate at each knot
-    envelopes: np.ndarray  # [kernels, features, 2]
-    levels: np.ndarray  # [kernels]: the signal's standard deviation
-    noise: np.ndarray  # [1]: the noise's standard deviation
+    rates: np.ndarray  # [kernels, features]: inverse length scales
+    warps: np.ndarray  # [kernels, features, knots - 1]: the rate's change along its input, as a cosine series
+    mixes: np.ndarray  # [kernels, features, features]: how much of each input is added to each axis
+    envelopes: np.ndarray  # [kernels + 1, features, 2]: the change in size along each input; the noise's is last
+    levels: np.ndarray  # [kernels + 1]: standard deviations; the noise's is last
+
+    @property
+    def cosines(self) -> np.ndarray:
+        """[knots - 1, knots]. Higher terms are weaker, so that equal priors on them favour a gentle warp."""
+        knots = self.warps.shape[-1] + 1
+        orders = np.arange(1, knots)[:, None]
+        return np.cos(np.pi * orders * (np.arange(knots) + 0.5) / knots) / orders
 
     @property
     def slopes(self) -> np.ndarray:
-        return np.exp(self.rates + self.warps)
+        return np.exp(self.rates[..., None] + self.warps @ self.cosines)
 
-    def points(self, basis: Basis) -> list[Points]:
-        return [basis.points(*own) for own in zip(self.slopes, self.envelopes, self.levels, strict=True)]
+    @property
+    def axes(self) -> np.ndarray:
+        return np.eye(self.rates.shape[-1]) + self.mixes
 
     def flat(self) -> np.ndarray:
         return np.concatenate([part.ravel() for part in self])
 
     def like(self, flat: np.ndarray) -> "Hyperparameters":
-        pieces = np.split(flat, np.cumsum([part.size for part in self])[:-1])
-        return Hyperparameters(*(piece.reshape(part.shape) for piece, part in zip(pieces, self, strict=True)))
+        """Views of `flat`, whose leading axes are kept."""
+        pieces = np.split(flat, np.cumsum([part.size for part in self])[:-1], axis=-1)
+        return Hyperparameters(*(p.reshape(*flat.shape[:-1], *own.shape) for p, own in zip(pieces, self, strict=True)))
+
+    def filled(self, *values: float) -> "Hyperparameters":
+        return Hyperparameters(*(np.full(part.shape, value) for part, value in zip(self, values, strict=True)))
 
 
-def covariances(settings: GPSettings, points: list[Points], rows: slice = slice(None)) -> list[np.ndarray]:
-    """Each kernel's covariance between some rows and all of them."""
-    return [
-        correlation(kernel, settings.product, place[rows], place) * np.outer(size[rows], size)
-        for kernel, (place, size) in zip(settings.kernels, points, strict=True)
-    ]
+@dataclass
+class Posterior:
+    """A process conditioned on some rows. Raises LinAlgError if rounding leaves the covariance indefinite."""
+
+    settings: GPSettings
+    hyper: Hyperparameters
+    basis: Basis
+    y: np.ndarray
+    jitter: float = JITTER
+
+    def __post_init__(self) -> None:
+        hyper, rows = self.hyper, len(self.y)
+        own = zip(hyper.slopes, hyper.axes, hyper.envelopes, hyper.levels, strict=False)
+        self.points: list[Points] = [self.basis.points(*values) for values in own]
+        self.noise = self.basis.size(hyper.envelopes[-1], hyper.levels[-1]) ** 2
+        matrix = np.zeros((rows, rows))
+        for strip in self.strips():
+            for n in range(len(self.points)):
+                matrix[strip, strip.start :] += self.covariance(n, strip, slice(strip.start, None))
+        np.fill_diagonal(matrix, matrix.diagonal() * (1 + self.jitter) + self.noise)
+        self.factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The covariance is not positive definite.")
+        self.weights = lapack.dpotrs(self.factor, self.y, lower=True)[0]
+
+    def strips(self) -> Iterator[slice]:
+        height = max(16, STRIP_ENTRIES // len(self.y))
+        return (slice(start, min(start + height, len(self.y))) for start in range(0, len(self.y), height))
+
+    def covariance(self, n: int, rows: slice, columns: slice = slice(None)) -> np.ndarray:
+        place, size = self.points[n]
+        values = correlation(self.settings.kernels[n], self.settings.product, place[rows], place[columns])
+        values *= size[rows, None]
+        values *= size[columns]
+        return values
+
+    def derivatives(self, variance: float, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For the `free` hyperparameters: the gradient, V'K⁻¹V and V'w, where V holds each one's dK w."""
+        hyper, weights, swells = self.hyper, self.weights, self.basis.swells
+        triangle = lapack.dpotri(self.factor, lower=True)[0]
+        inverse = triangle.T + triangle
+        np.fill_diagonal(inverse, triangle.diagonal())
+        sensitivity = inverse - np.outer(weights / variance, weights)  # twice the value's derivative in K
+
+        table = np.zeros((len(weights) + 1, len(free)))  # V, and the gradient as one more row
+        by, mixing = hyper.like(table), hyper.like(free).mixes.any((0, 1))
+        shapes = np.column_stack([swells.reshape(len(weights), -1), np.ones(len(weights))])
+        for n in range(len(hyper.levels)):
+            if n < len(self.points):
+                by_shape, by_slope, by.mixes[:, n] = self.kernel_derivatives(n, sensitivity, shapes, mixing)
+                by.rates[:, n], by.warps[:, n] = by_slope.sum(2), by_slope @ hyper.cosines.T
+                diagonal = self.jitter * self.points[n].size ** 2
+            else:
+                by_shape, diagonal = 0, self.noise
+            own = shapes * diagonal[:, None]
+            by_shape = by_shape + np.vstack([2 * weights[:, None] * own, sensitivity.diagonal() @ own])
+            by.envelopes[:, n], by.levels[:, n] = by_shape[:, :-1].reshape(-1, *swells.shape[1:]), by_shape[:, -1]
+        moves = table[:-1, free]
+        whitened = lapack.dtrtrs(self.factor, moves, lower=True)[0]
+        return table[-1, free], whitened.T @ whitened, weights @ moves
+
+    def kernel_derivatives(
+        self, n: int, sensitivity: np.ndarray, shapes: np.ndarray, mixing: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows of V and then the gradient, in kernel n's envelope `shapes`, log slopes and mixes."""
+        place, weights, (rows, features) = self.points[n].place, self.weights, self.points[n].place.shape
+        # Each pair is an axis and an input that moves rows along it.
+        axis, source = np.nonzero(np.eye(features, dtype=bool) | np.outer(mixing, mixing))
+        ramps = (self.basis.ramps * self.hyper.slopes[n])[:, source]
+        carried = np.dstack([ramps, np.ones((rows, len(axis)))]) * weights[:, None, None]
+        carried = np.stack([carried, carried * place[:, axis, None]], 2)  # [rows, pairs, 2, knots + 1]
+        sums, weighted = np.empty_like(carried), shapes * weights[:, None]
+        by_shape, by_size, by_place = np.empty((rows, shapes.shape[1])), np.empty(rows), np.empty((rows, features))
+        for strip in self.strips():
+            covariance = self.covariance(n, strip)
+            by_shape[strip] = covariance @ weighted
+            by_size[strip] = np.vecdot(covariance, sensitivity[strip])
+            np.fill_diagonal(covariance[:, strip], 0)
+            for axes, decay in decays(self.settings.kernels[n], self.settings.product, place[strip], place):
+                slope, pairs = covariance * decay, slice(*np.searchsorted(axis, axes.indices(features)[:2]))
+                own = sums[strip, pairs]
+                own[:] = (slope @ carried[:, pairs].reshape(rows, -1)).reshape(own.shape)
+                slope *= sensitivity[strip]
+                by_place[strip, axes] = slope @ place[:, axes] - slope.sum(1)[:, None] * place[strip, axes]
+
+        # Moving the rows by m along an axis changes K w by m (D w) - D (m w), where D is K's slope along that axis.
+        along = sums[:, :, 1] - place[:, axis, None] * sums[:, :, 0]
+        gradient = (ramps * by_place[:, axis, None]).sum(0, keepdims=True)
+        by_ramp = np.vstack([ramps * along[:, :, -1:] - along[:, :, :-1], gradient])
+        by_slope, by_mix = np.zeros((rows + 1, *self.basis.ramps.shape[1:])), np.zeros((rows + 1, features, features))
+        for pair, (to, of) in enumerate(zip(axis, source, strict=True)):
+            by_slope[:, of] += self.hyper.axes[n, to, of] * by_ramp[:, pair]
+        by_mix[:, axis, source] = by_ramp.sum(2)
+        return np.vstack([by_shape + shapes * by_shape[:, -1:], by_size @ shapes]), by_slope, by_mix
 
 
-def factorise(covariance: np.ndarray, noise: np.ndarray, jitter: float) -> np.ndarray:
-    """The lower Cholesky factor once noise is added, in the covariance's own memory."""
-    np.fill_diagonal(covariance, covariance.diagonal() * (1 + jitter) + np.exp(2 * noise))
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("The covariance is not positive definite.")
-    return factor
+def condition(settings: GPSettings, hyper: Hyperparameters, basis: Basis, y: np.ndarray) -> Posterior:
+    """With as little jitter as rounding allows."""
+    for jitter in JITTER * 30.0 ** np.arange(8):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return Posterior(settings, hyper, basis, y, jitter)
+    return Posterior(settings, hyper, basis, y, 1.0)
 
 
-def negative_log_likelihood(
-    flat: np.ndarray,
-    layout: Hyperparameters,
-    settings: GPSettings,
-    basis: Basis,
-    y: np.ndarray,
-    blocks: list[np.ndarray],
-) -> tuple[float, np.ndarray]:
-    """With priors, and up to a constant. The `blocks` of rows are taken to be independent of one another."""
-    hyper = layout.like(flat)
-    points, rows = hyper.points(basis), sum(map(len, blocks))
-    solved, misfit, value = [], 1e-300, 0.0
-    for block in blocks:
-        parts = covariances(settings, [Points(place[block], size[block]) for place, size in points])
-        factor = factorise(sum(parts[1:], parts[0].copy()), hyper.noise, JITTER)
-        weights = lapack.dpotrs(factor, y[block], lower=True)[0]
-        misfit, value = misfit + weights @ y[block], value + np.log(factor.diagonal()).sum()
-        solved.append((parts, weights, lapack.dpotri(factor, lower=True, overwrite_c=True)[0]))
-    value += rows / 2 * np.log(misfit / rows)
+class Likelihood:
+    """The negative log likelihood, up to a constant, of blocks of rows that are taken to be independent."""
 
-    precision = Hyperparameters(
-        *(np.full_like(part, p) for part, p in zip(hyper, (RATE_PRIOR, WARP_PRIOR, ENVELOPE_PRIOR, 0, 0), strict=True))
-    ).flat()
-    total = precision * flat
-    value, gradient, slopes = value + total @ flat / 2, layout.like(total), hyper.slopes
-    for block, (parts, weights, triangle) in zip(blocks, solved, strict=True):
-        sensitivity = triangle.T + triangle  # twice the value's derivative in the covariance
-        np.fill_diagonal(sensitivity, triangle.diagonal())
-        sensitivity -= np.outer(weights * (rows / misfit), weights)
-        gradient.noise[:] += sensitivity.trace() * np.exp(2 * hyper.noise)
-        for n, (kernel, pull) in enumerate(zip(settings.kernels, parts, strict=True)):
-            pull *= sensitivity
-            by_size = pull.sum(1) + JITTER * pull.diagonal()
-            np.fill_diagonal(pull, 0)
-            by_place = place_gradient(kernel, settings.product, points[n].place[block], pull)
-            by_slope = np.einsum("rf,rfk->fk", by_place, basis.ramps[block]) * slopes[n]
-            gradient.rates[n] += by_slope.sum(1, keepdims=True)
-            gradient.warps[n] += by_slope
-            gradient.envelopes[n] += np.tensordot(by_size, basis.swells[block], 1)
-            gradient.levels[n] += by_size.sum()
-    return value, total
+    def __init__(self, blocks: list[Posterior]) -> None:
+        self.blocks, rows = blocks, sum(len(block.y) for block in blocks)
+        self.misfit = sum(block.weights @ block.y for block in blocks) + TINY
+        self.variance = self.misfit / rows
+        self.value = rows / 2 * np.log(self.variance) + sum(np.log(block.factor.diagonal()).sum() for block in blocks)
+
+    def derivatives(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient, and the average information (Gilmour, Thompson and Cullis, 1995) in place of the Hessian."""
+        parts = [block.derivatives(self.variance, free) for block in self.blocks]
+        gradient, square, scaling = (np.sum(terms, 0) for terms in zip(*parts, strict=True))
+        return gradient, (square - np.outer(scaling, scaling / self.misfit)) / (2 * self.variance)

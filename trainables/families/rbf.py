@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import torch
 from scipy.interpolate import RBFInterpolator
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from trainables.families.base import Estimator
@@ -27,6 +28,7 @@ FLAT = 1e-8  # a direction with less than this share of the largest spread has n
 
 
 class RadialBasis(Estimator[RBFSettings]):
+    @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         x, group, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
         means = np.column_stack([np.bincount(group, column) / counts for column in y.T])

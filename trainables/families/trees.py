@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from trainables.families.base import Estimator
@@ -11,6 +12,7 @@ from trainables.task import Arrays
 
 
 class BoostedTrees(Estimator[TreesSettings]):
+    @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         boosters = [self.booster(seed).fit(x, column) for column in y.T]
         # scikit-learn has no public view of these trees. The tests compare the module with its predictions.
