@@ -90,17 +90,17 @@ class Soap(Adam):
             turns = []
             for covariance, basis in zip(covariances, bases, strict=True):
                 fresh = _eigenvectors(covariance)
-                turns.append(basis.mT @ fresh)
+                turns.append(basis.double().mT @ fresh)  # in float64, so that the pack's width changes no rounding
                 basis.copy_(fresh)
             left, right = turns
-            mean.copy_(left.mT @ mean @ right)
-            square.copy_(left.mT.square() @ square @ right.square())
+            mean.copy_(left.mT @ mean.double() @ right)
+            square.copy_(left.mT.square() @ square.double() @ right.square())
 
 
 def _eigenvectors(covariance: Tensor) -> Tensor:
     # A diverged fit must not make the solver fail for its whole pack.
     largest = covariance.diagonal(dim1=2, dim2=3).amax(2)[..., None, None]
-    return torch.linalg.eigh((covariance / largest).nan_to_num_(0, 0, 0).double())[1].to(covariance.dtype)
+    return torch.linalg.eigh((covariance / largest).nan_to_num_(0, 0, 0).double())[1]
 
 
 OPTIMISERS: dict[str, type[Adam]] = {"adam": Adam, "soap": Soap}

@@ -52,7 +52,8 @@ class Pack:
             member.rows = rows[: len(member.rows)]  # one copy of a large table is enough
         self.watched_x = stacked([member.watched_x for member in self.members])[:, None]
         self.fixed = {key: stacked([torch.tensor(m.fixed[key]) for m in self.members]) for key in self.members[0].fixed}
-        self.orders = _batch_orders(self.members, [task.seed for task in tasks])
+        self.orders, numbers = _batch_orders(self.members, [task.seed for task in tasks])
+        self.order_numbers = torch.tensor(numbers, device=device)
 
         self.weights = stacked([torch.tensor(initial_weights(self.network.stacks, task.seed)) for task in tasks])
         decay = self.weights.new_tensor([task.settings.weight_decay for task in tasks])
@@ -83,8 +84,8 @@ class Pack:
                 self._evaluate(point)
 
     def _advance(self, stop: int) -> None:
-        drawn = {order: order.take(self.step, stop) for order in set().union(*self.orders)}
-        order = np.stack([np.stack([drawn[stream] for stream in streams], 1) for streams in self.orders])
+        drawn = torch.from_numpy(np.stack([order.take(self.step, stop) for order in self.orders]))
+        order = drawn.to(self.weights.device)[self.order_numbers].transpose(1, 2)
         rates = np.stack([learning_rates(member.settings, self.step, stop, self.steps) for member in self.members])
         self.loss_sums += self.route.advance(order, rates, self.step)
         self.step = stop
@@ -144,13 +145,12 @@ class Pack:
         return network.diagnose(nets, rows[None, None, :, : network.fan_in], rows[:, -2])
 
 
-def _batch_orders(members: list[Member], seeds: list[int]) -> list[list[BatchOrder]]:
-    """An order for each stream of each fit. Fits with the same seed and pool share one, which is drawn once."""
-    shared: dict[tuple[int, bytes], BatchOrder] = {}
-    return [
-        [
-            shared.setdefault((seed, pool.tobytes()), BatchOrder(pool, member.settings.batch_size, seed))
-            for pool in member.pools
-        ]
+def _batch_orders(members: list[Member], seeds: list[int]) -> tuple[list[BatchOrder], list[list[int]]]:
+    """The distinct orders, and which of them each stream of each fit follows. Each is then drawn only once."""
+    numbers: dict[tuple[int, bytes], int] = {}
+    followed = [
+        [numbers.setdefault((seed, pool.astype(np.int32).tobytes()), len(numbers)) for pool in member.pools]
         for member, seed in zip(members, seeds, strict=True)
     ]
+    size = members[0].settings.batch_size
+    return [BatchOrder(np.frombuffer(pool, np.int32), size, seed) for seed, pool in numbers], followed

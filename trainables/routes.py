@@ -1,6 +1,7 @@
 """A route takes a pack through training steps. The plain one is the definition; kernels are faster ways to it."""
 
 import os
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -18,10 +19,11 @@ class Route(Protocol):
     The rows are [fits, rows, fan_in + outputs + 2]: scaled inputs, scaled outputs, the label and the weight.
     """
 
-    def advance(self, order: np.ndarray, rates: np.ndarray, done: int) -> Tensor:
+    def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
         """Take the steps after the first `done`, and return each fit's summed L_f and L_c, [fits, 2].
 
-        `order` is int32 [fits, steps, streams, batch_size], with -1 after a short batch; `rates` is [fits, steps].
+        `order` is int32 [fits, steps, streams, batch_size] on the rows' device, with -1 after a short batch. `rates` is
+        [fits, steps].
         """
 
 
@@ -38,12 +40,12 @@ class PlainRoute:
         self.graph: torch.cuda.CUDAGraph | None = None
         self.steps_taken = 0
 
-    def advance(self, order: np.ndarray, rates: np.ndarray, done: int) -> Tensor:
-        orders, all_rates = (torch.as_tensor(values, device=self.rows.device) for values in (order, rates))
+    def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
+        all_rates = torch.as_tensor(rates, device=self.rows.device)
         self.sums.zero_()
         self.count.fill_(done)
         for step in range(order.shape[1]):
-            self.order.copy_(orders[:, step])
+            self.order.copy_(order[:, step])
             self.rate.copy_(all_rates[:, step])
             self._replay() if self.rows.is_cuda else self._step()
         return self.sums.clone()
@@ -68,8 +70,8 @@ class PlainRoute:
 
     def _replay(self) -> None:
         self.steps_taken += 1
-        if self.steps_taken <= 3:  # capture needs a few real steps first, on a side stream
-            stream = torch.cuda.Stream()
+        stream = _side_stream()
+        if self.steps_taken <= 3:  # capture needs a few real steps first, on the stream that it will use
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 self._step()
@@ -77,18 +79,26 @@ class PlainRoute:
             return
         if self.graph is None:
             self.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph):
+            with torch.cuda.graph(self.graph, stream=stream):
                 self._step()
         self.graph.replay()
 
 
+@cache
+def _side_stream() -> "torch.cuda.Stream":
+    """One for the process, since each stream keeps a cuBLAS workspace."""
+    return torch.cuda.Stream()
+
+
 def fastest_route(network: Network, optimiser: Adam, rows: Tensor) -> Route:
-    if not rows.is_cuda and rows.dtype == torch.float32:
+    if rows.dtype != torch.float32:
+        return PlainRoute(network, optimiser, rows)
+    if not rows.is_cuda:
         from trainables.kernels.cpu import CpuRoute
 
         if CpuRoute.covers(network):
             return CpuRoute(network, optimiser, rows)
-    elif rows.is_cuda and os.environ.get("HARNESS_TRITON") == "1":  # opt-in: so far it has run in the interpreter only
+    elif os.environ.get("HARNESS_TRITON") == "1":  # opt-in: so far it has run in the interpreter only
         from trainables.kernels.gpu import TritonRoute
 
         if TritonRoute.covers(network):

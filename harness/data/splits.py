@@ -27,7 +27,7 @@ class Split:
 
 
 def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
-    name = find_column(spec.column, list(table.frame)) if spec.column else table.group
+    name = split_column(table, spec.column) if spec.column else table.group
     kind = spec.kind or ("group" if name else "random")
     same_inputs = table.frame.groupby(table.inputs, sort=False).ngroup().to_numpy()
     if kind == "random":
@@ -40,6 +40,8 @@ def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
         units = _linked(same_inputs, pd.factorize(column)[0])
         if kind == "extrapolate":
             test, description = _far_end(column, spec), f"the {spec.side}est values of {name}"
+        elif kind == "interpolate":
+            test, description = _inner_values(column, spec), f"values of {name} inside its range"
         else:
             test = _named(column, spec.values) if spec.values else _draw(units, spec)
             description = f"whole groups of {name}"
@@ -57,6 +59,10 @@ def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
             f"Beside the test rows there are only {count} {what}; a study needs {least}, with 5 rows. {fix}."
         )
     return Split(test, others, min(spec.folds or folds, count), spec.seed, description)
+
+
+def split_column(table: Table, name: str) -> str:
+    return table.inputs[-1] if name == "last input" else find_column(name, list(table.frame))
 
 
 def _draw(units: np.ndarray, spec: SplitSpec) -> np.ndarray:
@@ -77,11 +83,22 @@ def _linked(same_inputs: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return connected_components(links, directed=False)[1][groups]
 
 
-def _far_end(column: pd.Series, spec: SplitSpec) -> np.ndarray:
+def _ordered(column: pd.Series) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(column):
-        raise UserError(f"{column.name!r} holds text, which has no far end. Use split.kind=group.")
-    values = column.to_numpy(float) * (1 if spec.side == "high" else -1)
+        raise UserError(f"{column.name!r} holds text, which has no order to split along. Use split.kind=group.")
+    return column.to_numpy(float)
+
+
+def _far_end(column: pd.Series, spec: SplitSpec) -> np.ndarray:
+    values = _ordered(column) * (1 if spec.side == "high" else -1)
     return values >= np.sort(values)[-max(1, round(len(values) * spec.test))]
+
+
+def _inner_values(column: pd.Series, spec: SplitSpec) -> np.ndarray:
+    """The rows at evenly spaced distinct values, never the lowest or the highest."""
+    distinct = np.unique(_ordered(column))
+    places = np.linspace(0, len(distinct) - 1, max(1, round(len(distinct) * spec.test)) + 2)[1:-1]
+    return np.isin(column, distinct[np.clip(places.round().astype(int), 1, len(distinct) - 2)])
 
 
 def _named(column: pd.Series, values: list[str]) -> np.ndarray:

@@ -86,7 +86,7 @@ class _Run:
         return self.winner.refits if self.winner else []
 
     def _conclude(self, command: str) -> Study:
-        from harness.report import write_report
+        from harness.report.document import write_report
         from harness.study.results import curves_frame, results_frame
 
         candidates, records = self.scheduler.candidates, self.ledger.records

@@ -35,7 +35,7 @@ class Study:
     summary: dict[str, Any]
     results: pd.DataFrame  # one row a fit
     curves: pd.DataFrame
-    predictions: pd.DataFrame  # the winner's, for the test rows
+    predictions: pd.DataFrame  # the winner's, for the test rows and, out of fold, for the validation rows
 
     @property
     def succeeded(self) -> bool:

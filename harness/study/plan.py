@@ -12,7 +12,7 @@ import numpy as np
 from harness.data.columns import find_column
 from harness.data.dataset import Dataset, make_dataset
 from harness.data.metrics import metric_names
-from harness.data.splits import make_split
+from harness.data.splits import make_split, split_column
 from harness.data.table import Table, load_table
 from search_spaces.space import Choice, Range, Space, spaces
 from search_spaces.study import MAX_CONFIGURATIONS, MAX_FITS, MAX_PARAMETERS, ConditionSpec, StudySpec
@@ -154,7 +154,7 @@ class Plan:
             raise UserError(problem)
 
     def _bind_columns(self, space: Space) -> Space:
-        """`partition_dim` under the table's own names, with `each input` and `first output` spelled out."""
+        """`partition_dim` under the table's own names, with `each input` and `most skewed output` spelled out."""
         given, table = space.options.get("partition_dim"), self.table
         allocators = space.options.get("allocator")
         if not isinstance(given, list) or not isinstance(allocators, list) or "partition" not in allocators:
@@ -163,7 +163,8 @@ class Plan:
         k = space.options.get("k", [space.schema.model_fields["k"].default])
         fewest = max(2, k.low if isinstance(k, Range) else min(k))
         varying = [name for name in numeric if table.frame[name].nunique() >= fewest]
-        aliases = {"each input": varying or table.features[:1], "first output": table.outputs[:1]}
+        skew = table.frame.loc[~self.datasets[self.reference].split.test, table.outputs].skew().abs().fillna(0)
+        aliases = {"each input": varying or table.features[:1], "most skewed output": [skew.idxmax()]}
         try:
             found = {name: aliases.get(name) or [find_column(name, numeric + table.outputs)] for name in given if name}
         except UserError as error:
@@ -229,7 +230,7 @@ def _load(spec: StudySpec) -> Table:
     if column is None or spec.data.group:
         return table
     try:
-        find_column(column, list(table.frame))
+        split_column(table, column)
     except UserError:
         return replace(load_table(spec.data.model_copy(update={"group": column})), group=None)
     return table

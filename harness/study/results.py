@@ -38,7 +38,7 @@ def _row(plan: Plan, candidate: Candidate, fit: Fit, record: Record) -> tuple[di
         **record["figures"],
         "seconds": record["seconds"],
         "cause": record.get("cause", ""),
-        "trial": candidate.trial.number,
+        "trial": candidate.number,
         "fit": fit.id,
     }
     return names, config.settings.in_effect(), figures

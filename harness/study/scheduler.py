@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -40,7 +39,6 @@ class Scheduler:
         self.running: dict[str, _Running] = {}
         self.workers, self.searching = 1, True
         self._cost_done, self._slowness = 0.0, 1.0
-        self._misfits: dict[Search, int] = defaultdict(int)
         self._clock_key = "clock " + digest([search.key for search in self.searches])
         self._clock = store.note(self._clock_key, {"spent": 0.0, "used_up": 0.0})
         self._zero, self._clock_saved = started - self._clock["spent"], 0.0
@@ -139,8 +137,6 @@ class Scheduler:
                 self.ledger.start(candidate)
             else:
                 search.reject(candidate)
-                self._misfits[search] += 1
-                search.closed = self._misfits[search] >= 4
 
     def _turn(self, search: Search) -> float:
         """Models get equal numbers of trials. Of a budget in seconds, the second best gets half as much, and so on."""
@@ -191,6 +187,6 @@ class Scheduler:
         if self.spec.seconds and self._clock["used_up"] < self.spec.seconds:
             self._clock_saved = time.monotonic()
             self._clock["spent"] = self._clock_saved - self._zero
-            if not self.searching and (self._misfits or self._seconds_left() < 0):
+            if not self.searching and (any(search.rejected for search in self.searches) or self._seconds_left() < 0):
                 self._clock["used_up"] = self.spec.seconds
             self.store.set_note(self._clock_key, self._clock)

@@ -16,6 +16,7 @@ from search_spaces.space import Choice, Range, Space
 from trainables.errors import UserError
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+_REJECTIONS = 6
 _MISSES = 30  # proposals in a row that are repeats or cannot be trained, after which the space counts as exhausted
 
 
@@ -24,6 +25,7 @@ class Candidate:
     """One Optuna trial: a choice of settings, with its fits under every condition and seed."""
 
     search: "Search"
+    number: int
     trial: optuna.Trial
     choice: Choice
     configurations: list[Configuration]
@@ -54,7 +56,7 @@ class Search:
         self.remembered = deque(store.proposals(self.key))
         self.listed = deque(plan.grids[space.name] if self.on_grid else space.first)
         self.candidates: dict[str, Candidate] = {}
-        self.closed = False
+        self.closed, self.rejected = False, 0
         self.refusal: UserError | None = None
 
     @property
@@ -73,7 +75,7 @@ class Search:
         while not self.exhausted and misses < _MISSES:
             remembered = self.remembered.popleft() if self.remembered else None
             given = remembered["choice"] if remembered else self.listed.popleft() if self.listed else None
-            trial, choice = self._ask(given)
+            trial, choice = self._ask(given, misses)
             misses += given is None
             try:
                 candidate = self._candidate(trial, choice, remembered)
@@ -93,19 +95,22 @@ class Search:
             self.store.add_proposal(self.key, {"choice": candidate.choice, "steps": candidate.steps})
 
     def reject(self, candidate: Candidate) -> None:
+        """It would not finish in time. After a few such, the search is over."""
+        self.rejected += 1
+        self.closed |= self.rejected >= _REJECTIONS
         self.study.tell(candidate.trial, state=TrialState.FAIL)
 
-    def _ask(self, given: Choice | None) -> tuple[optuna.Trial, Choice]:
+    def _ask(self, given: Choice | None, misses: int) -> tuple[optuna.Trial, Choice]:
         if given is not None:
             self.study.enqueue_trial({key: self._encoded(key, value) for key, value in given.items()})
         else:
-            # The seed follows the trial's number: a fixed one would propose the same points again after a restart.
-            seed = int(digest(self.spec.seed, self.space.name, len(self.study.get_trials(False)))[:8], 16)
-            with warnings.catch_warnings(action="ignore"):
-                tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
-            self.study.sampler = (
-                tpe if self.spec.sampler == "tpe" and self._proposes_new() else optuna.samplers.RandomSampler(seed)
-            )
+            # The seed follows the count so far: a fixed one would propose the same points again after a restart.
+            seed = int(digest(self.spec.seed, self.space.name, len(self.candidates), self.rejected, misses)[:8], 16)
+            # In a small space TPE keeps proposing its favourite, so after a few repeats chance takes over.
+            self.study.sampler = optuna.samplers.RandomSampler(seed)
+            if self.spec.sampler == "tpe" and misses < 3:
+                with warnings.catch_warnings(action="ignore"):
+                    self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
         trial, choice = self.study.ask(), {}
         for key, option in self.space.options.items():
             if not self.space.schema.applies(key, choice):
@@ -118,10 +123,6 @@ class Search:
                 choice[key] = option.rounded(trial.suggest_float(key, option.low, option.high, log=option.log))
         return trial, choice
 
-    def _proposes_new(self) -> bool:
-        """In a small space TPE keeps proposing its favourite; after three failed proposals, chance takes over."""
-        return not all(trial.state == TrialState.FAIL for trial in self.study.get_trials(False)[-3:])
-
     def _encoded(self, key: str, value: Any) -> Any:
         return value if isinstance(self.space.options[key], Range) else json.dumps(value)
 
@@ -131,7 +132,7 @@ class Search:
         if not self.on_grid:
             self.plan.check(configurations)
         fits = [Fit(config, seed) for config in configurations for seed in range(self.plan.seeds)]
-        return Candidate(self, trial, choice, configurations, fits, steps, remembered is not None)
+        return Candidate(self, len(self.candidates), trial, choice, configurations, fits, steps, remembered is not None)
 
     def should_prune(self, candidate: Candidate, rung: int, value: float) -> bool:
         candidate.trial.report(value, rung)

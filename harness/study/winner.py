@@ -117,11 +117,14 @@ class Winner:
             "smooth": self.tested.smooth,
             "refitted": self.plan.spec.winner.refit,
         }
-        named = {"predicted": predicted, "low": low, "high": high}
-        columns = {
-            f"{kind}:{name}": own for kind, v in named.items() for name, own in zip(table.outputs, v.T, strict=True)
-        }
-        return summary, pd.DataFrame({"row": numbers, **columns})
+        tested = self._frame("test", numbers, predicted=predicted, low=low, high=high)
+        held_out = self._frame("validation", self.held_out.rows, predicted=self.held_out.predicted)
+        return summary, pd.concat([tested, held_out.drop_duplicates("row")], ignore_index=True)
+
+    def _frame(self, kind: str, rows: np.ndarray, **arrays: np.ndarray) -> pd.DataFrame:
+        outputs = self.plan.table.outputs
+        columns = {f"{key}:{name}": own[:, n] for key, own in arrays.items() for n, name in enumerate(outputs)}
+        return pd.DataFrame({"row": rows, "kind": kind, **columns})
 
     def _plan_refits(self) -> list[Fit]:
         """An estimator once, and a network with as many seeds as the time kept for it allows."""

@@ -143,6 +143,7 @@ def claim_device(gpu_share: float) -> str:
     torch.set_num_threads(1)
     if not gpu_share or not torch.cuda.is_available():
         return "cpu"
+    torch.backends.cuda.matmul.allow_tf32 = False  # good fits have errors far below what TF32 resolves
     torch.cuda.set_per_process_memory_fraction(0.9 * gpu_share)  # the rest is for each process's CUDA context
     return "cuda"
 

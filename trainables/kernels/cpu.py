@@ -48,9 +48,9 @@ class CpuRoute:
         side = max(max(stack.sizes) for stack in network.stacks) + 16
         self.spare = [torch.zeros(side * side) for _ in range(3 if isinstance(optimiser, Soap) else 0)]
 
-    def advance(self, order: np.ndarray, rates: np.ndarray, done: int) -> Tensor:
+    def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
         optimiser, losses = self.optimiser, torch.zeros(len(order), 2, dtype=torch.float64)
-        order, rates = np.ascontiguousarray(order, np.int32), np.ascontiguousarray(rates, np.float64)
+        order, rates = order.contiguous(), np.ascontiguousarray(rates, np.float64)
         torch.set_flush_denormal(True)  # a dead unit's moments decay into denormals, which are very slow
         try:
             for fit, decay in enumerate(optimiser.decay.tolist()):

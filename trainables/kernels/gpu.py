@@ -69,14 +69,14 @@ class TritonRoute:
             "PRECISION": precision,
         }
 
-    def advance(self, order: np.ndarray, rates: np.ndarray, done: int) -> Tensor:
+    def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
         arguments = self.arguments(order, rates, done)
         # Triton launches on the current device, wherever its arguments are.
         with torch.cuda.device(self.rows.device) if self.rows.is_cuda else nullcontext():
             train[(len(self.rows) * arguments["team"],)](**arguments, **OPTIONS)
         return arguments["sums"].sum((1, 2))
 
-    def arguments(self, order: np.ndarray, rates: np.ndarray, done: int) -> dict[str, Any]:
+    def arguments(self, order: Tensor, rates: np.ndarray, done: int) -> dict[str, Any]:
         """All that the kernel takes for one launch."""
         optimiser, device = self.optimiser, self.rows.device
         orders = torch.as_tensor(order, dtype=torch.int32, device=device).contiguous()

@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv. PYTHON picks the interpreter; TORCH pins a build of torch.
+PYTHON ?= python3
+TORCH ?= torch==2.13.0
+STUDY ?= burgers_k_sweep
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test test-long lint wheel-check benchmark
+
+run: $(VENV)/.installed
+	$(BIN)/python -m harness.run study=$(STUDY)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q
+
+test-long: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -m long
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel-check: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -m long tests/test_installed.py -k wheel
+
+benchmark: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m benchmarks
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet '$(TORCH)'
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

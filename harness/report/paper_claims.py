@@ -1,0 +1,183 @@
+"""Our errors beside those of Hu et al., and a verdict on each of their claims."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import pandas as pd
+
+from harness.report import markdown as md
+from harness.report.context import Report
+from harness.report.leaderboard import tally
+from harness.report.statistics import Estimate, by_seed, estimate, holm, ratio
+
+# MSE and MAE as printed in Tables 3 and 4 of "Aerodynamic Data Predictions Based on Multi-task Learning".
+PUBLISHED: dict[str, dict[str, tuple[float, float] | None]] = {
+    "burgers": {
+        "FCN_1": (1.64e-4, 7.71e-3),
+        "FCN_2": (1.85e-4, 8.82e-3),
+        "cGAN_1": (2.63e-4, 1.29e-2),
+        "cGAN_2": None,
+        "MTL_k-means": (1.79e-4, 8.11e-3),
+        "MTL_v": (1.78e-4, 8.91e-3),
+        "MTL_x": (9.86e-5, 6.70e-3),
+    },
+    "cylinder": {
+        "FCN_1": (1.31e-4, 8.44e-3),
+        "FCN_2": (2.45e-4, 8.81e-3),
+        "cGAN_1": (6.35e-4, 1.91e-2),
+        "cGAN_2": None,
+        "MTL_k-means": (8.51e-5, 6.80e-3),
+        "MTL_x": (8.01e-5, 6.28e-3),
+        "MTL_Ma": (7.65e-5, 6.32e-3),
+    },
+}
+_NEGLIGIBLE, _NEARLY_ALWAYS = 1.5, 0.9
+_INDIFFERENT, _SINGLE = "The allocation hardly matters", "One cluster is active at a time"
+_RULES = (
+    "A claim of the form “beats” **holds** if every comparison behind it is shown to go its way, **holds in part** if "
+    "some are and none goes against it, is **mixed** if some go each way, and **fails** if some go against it and none "
+    "for it. Holm's correction covers all the comparisons in a column. The gain is in the rare rows if the MTL beats "
+    "the FCN in the tail, and by more than outside it. “Hardly matters” holds if every pair's interval lies within a "
+    f"factor of {_NEGLIGIBLE}, and fails if one is shown to differ and exceeds it. One cluster is active if exactly "
+    f"one c exceeds 0.1, and that claim asks it of {_NEARLY_ALWAYS * 100:.0f} % of the rows."
+)
+
+
+def applies(report: Report) -> bool:
+    return report.spec.report.paper and report.spec.data.source in PUBLISHED
+
+
+@dataclass
+class _Column:
+    """The evidence under one condition, with one kind of gate."""
+
+    condition: str
+    gate: str
+    comparisons: dict[str, dict[str, Estimate]]  # by claim, then by what is compared
+    verdicts: dict[str, str]
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [md.text(self.condition), self.gate]))
+
+
+def _columns(report: Report) -> list[_Column]:
+    gates = report.settings["gate"].dropna().unique() if "gate" in report.settings else []
+    return [_column(report, condition, gate) for condition in report.conditions for gate in gates]
+
+
+def _column(report: Report, condition: str, gate: str) -> _Column:
+    def fits_of(chosen: pd.Series) -> dict[str, pd.DataFrame]:
+        return {
+            model: report.fits(str(label), condition) for label, model in report.settings.loc[chosen, "model"].items()
+        }
+
+    family, sized = report.settings["family"], report.settings.index.isin(report.sized.index)
+    mtl, fcn = fits_of(report.settings["gate"] == gate), fits_of((family == "fcn") & ~sized)
+
+    def against(own: dict[str, pd.DataFrame], rivals: dict[str, pd.DataFrame]) -> dict[str, Estimate]:
+        return {f"{a} / {b}": ratio(own[a], rivals[b], "test_mse") for a, b in product(own, rivals) if a != b}
+
+    claims = {
+        "MTL beats the paper's FCNs": against(mtl, fcn),
+        "MTL beats an FCN of equal size (our test)": against(mtl, fits_of((family == "fcn") & sized)),
+        "MTL beats the cGANs": against(mtl, fits_of(family == "cgan")),
+    }
+    if report.spec.data.source == "burgers":
+        claims["Partition by x is best"] = against({name: own for name, own in mtl.items() if name == "MTL_x"}, mtl)
+    else:
+        claims[_INDIFFERENT] = {f"{a} / {b}": ratio(mtl[a], mtl[b], "test_mse") for a, b in combinations(mtl, 2)}
+    rare = claims["The gain is in the rare rows"] = {}
+    for a, b in product(mtl, fcn):
+        tail, bulk = (
+            by_seed(mtl[a], metric) / by_seed(fcn[b], metric) for metric in ("test_tail_mse", "test_bulk_mse")
+        )
+        rare[f"{a} / {b}, in the tail"], rare[f"{a} / {b}, tail over the rest"] = estimate(tail), estimate(tail / bulk)
+
+    adjusted = iter(holm([found for own in claims.values() for found in own.values()]))
+    claims = {claim: {name: next(adjusted) for name in own} for claim, own in claims.items() if own}
+    verdicts = {claim: _verdict(claim, list(own.values())) for claim, own in claims.items()}
+    shares = [estimate(by_seed(fits, "gate_single").clip(1e-4)) for fits in mtl.values()]
+    holds, fails = all(own.low >= _NEARLY_ALWAYS for own in shares), any(own.high < _NEARLY_ALWAYS for own in shares)
+    values = [round(100 * by_seed(fits, "gate_single").mean(), 1) for fits in mtl.values()]
+    verdicts[_SINGLE] = (
+        f"**{'holds' if holds else 'fails' if fails else 'not shown'}** ({min(values):g} to {max(values):g} % of rows)"
+    )
+    return _Column(condition, gate, claims, verdicts)
+
+
+def _verdict(claim: str, found: list[Estimate]) -> str:
+    outcomes = [own.verdict for own in found if own.count]
+    if not outcomes:
+        return "**not shown** (no pair of sound fits)"
+    if claim == _INDIFFERENT:
+        close = all(own.low > 1 / _NEGLIGIBLE and own.high < _NEGLIGIBLE for own in found)
+        apart = any(own.verdict != "not shown" and max(own.value, 1 / own.value) > _NEGLIGIBLE for own in found)
+        widest = max(max(own.value, 1 / own.value) for own in found if own.count)
+        return f"**{'holds' if close else 'fails' if apart else 'not shown'}** (up to {md.factor(widest)}× apart)"
+    wins, losses = outcomes.count("better"), outcomes.count("worse")
+    word = (
+        "holds"
+        if wins == len(outcomes)
+        else "mixed"
+        if wins and losses
+        else "holds in part"
+        if wins
+        else "fails"
+        if losses
+        else "not shown"
+    )
+    return f"**{word}** ({wins} for, {losses} against, of {len(outcomes)})"
+
+
+def finding(report: Report) -> Iterator[str]:
+    if not applies(report) or not (columns := _columns(report)):
+        return
+    for condition in report.conditions:
+        column = next(own for own in columns if own.condition == condition)
+        spans = [
+            f"{md.factor(min(values))}× to {md.factor(max(values))}× that of {claim.removeprefix('MTL beats ').removesuffix(' (our test)')}"
+            for claim, own in column.comparisons.items()
+            if "FCN" in claim and (values := [found.value for found in own.values() if found.count])
+        ]
+        yield f"With {column.title} gates, the multi-task models' test MSE is {md.listed(spans)}." if spans else ""
+    rows = [[claim, *(column.verdicts[claim] for column in columns)] for claim in columns[0].verdicts]
+    yield md.table(["Claim", *(column.title for column in columns)], rows)
+    yield "“For” and “against” count paired comparisons; the rules and every comparison are given below."
+
+
+def section(report: Report) -> Iterator[str]:
+    if not applies(report):
+        return
+    published = PUBLISHED[report.spec.data.source]
+    yield "## Our errors beside the paper's"
+    yield (
+        "The paper is Hu et al., “Aerodynamic Data Predictions Based on Multi-task Learning”. It trains for “2000 "
+        "iterations”, which may mean steps or epochs. A cGAN has diverged if its losses are not finite, or if it ends "
+        "with a validation error above that of predicting the mean."
+        + " Its cylinder table is private; ours is solved anew at Re 40."
+        * (report.spec.data.source == "cylinder")
+    )
+    extras = ["test_tail_mse", *(["test_marked_mse"] if "test_marked_mse" in report.results else [])]
+    for condition in report.conditions:
+        rows = []
+        for label, model in report.settings["model"].items():
+            fits = report.fits(str(label), condition)
+            theirs = [md.number(value) for value in published.get(model) or ()] or [
+                "diverges" if model in published else "–"
+            ] * 2
+            ours = [md.with_interval(estimate(by_seed(fits, metric))) for metric in ("test_mse", "test_mae")]
+            rest = [md.number(estimate(by_seed(fits, metric)).value) for metric in extras]
+            rows.append([md.text(label), tally(fits), ours[0], theirs[0], ours[1], theirs[1], *rest])
+        yield f"### {md.text(condition)}" if condition else ""
+        yield md.table(
+            ["Model", "Seeds", "Test MSE", "Paper", "Test MAE", "Paper", *map(md.metric_words, extras)], rows
+        )
+    if columns := _columns(report):
+        yield from ["## The comparisons behind the verdicts", _RULES]
+        for claim, own in columns[0].comparisons.items():
+            rows = [
+                [md.text(name), *(md.judged(column.comparisons[claim][name]) for column in columns)] for name in own
+            ]
+            yield md.table([claim, *(column.title for column in columns)], rows)

@@ -1,0 +1,65 @@
+"""What every registered family must do. A new one is tested by being registered."""
+
+import numpy as np
+import pytest
+import torch
+
+from harness.study.store import pack_arrays, unpack_arrays
+from tests.samples import make_task, smooth_rows
+from trainables.families import BUILT_IN, family
+from trainables.model import Model, fit_estimator
+from trainables.pack import Pack
+from trainables.settings import NetworkSettings
+
+NETWORKS = [name for name, schema in BUILT_IN.items() if issubclass(schema, NetworkSettings)]
+QUICK = {"widths": "2*24", "steps": 1500, "lr": 2e-3, "schedule": "cosine", "activation": "silu"}
+
+
+def trained(name, seed=0, rows=None):
+    task = make_task(
+        name, seed, smooth_rows(150, 2, 2) if rows is None else rows, **(QUICK if name in NETWORKS else {})
+    )
+    if name not in NETWORKS:
+        return task, fit_estimator(task)
+    pack = Pack([task])
+    pack.train()
+    return task, pack.outcome(0)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_it_learns_repeats_itself_and_survives_storage(name):
+    (task, outcome), (_, again) = trained(name), trained(name)
+    x, y = task.validation.x, task.validation.y
+    predicted = Model(task.settings, outcome.arrays).predict(x)
+    assert not outcome.diverged
+    assert ((predicted - y) ** 2).mean() < 0.25 * y.var(0).mean()
+    np.testing.assert_array_equal(Model(task.settings, again.arrays).predict(x), predicted)
+    if task.settings.savable:
+        stored = Model(family(name)(**task.settings.in_effect()), unpack_arrays(pack_arrays(outcome.arrays)))
+        np.testing.assert_array_equal(stored.predict(x), predicted)
+        np.testing.assert_allclose(stored.predict(x[:1]), predicted[:1], rtol=1e-5)
+        assert torch.autograd.gradcheck(stored.double(), torch.tensor(x[:3], requires_grad=True), eps=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_it_copes_with_constant_columns(name):
+    rows = smooth_rows(60, 3, 2)
+    rows.x[:, 1], rows.y[:, 1] = 7, -3
+    task, outcome = trained(name, rows=rows)
+    predicted = Model(task.settings, outcome.arrays).predict(task.validation.x)
+    assert np.isfinite(predicted).all()
+    assert (predicted[:, 1] == -3).all()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_it_resumes_in_another_pack_as_if_never_stopped(name, optimizer):
+    tasks = [make_task(name, seed, widths="2*8", steps=60, optimizer=optimizer, keep="best") for seed in range(2)]
+    whole, first, second = Pack(tasks), Pack(tasks), Pack(tasks[1:])
+    whole.train()
+    first.train(27)
+    second.restore(27, [unpack_arrays(pack_arrays(first.checkpoint(1)))])
+    second.train()
+    np.testing.assert_array_equal(second.outcome(0).arrays["weights"], whole.outcome(1).arrays["weights"])
+    np.testing.assert_allclose(second.outcome(0).curve, whole.outcome(1).curve, rtol=1e-5)
+    assert whole.outcome(0).parameters == tasks[0].settings.parameters(3, 1)

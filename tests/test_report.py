@@ -1,0 +1,138 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import harness
+from harness.report import markdown
+from harness.report.__main__ import main as rebuild
+from harness.report.paper_claims import _verdict
+from harness.report.statistics import Estimate, estimate, holm, ratio
+from harness.tracking import metric_key
+from tests.studies import run_here, wing, write_study
+from trainables.errors import UserError
+
+AWKWARD = ["a|b $x$", "<b>α</b>", "=1+1", "rms[Rho]"]
+
+
+def checked_text(folder):
+    """The report, once its tables are seen to be square and its figures to be there."""
+    text = (folder / "report.md").read_text()
+    for block in text.split("\n\n"):
+        if block.startswith("|"):
+            assert len({len(re.findall(r"(?<!\\)\|", line)) for line in block.splitlines()}) == 1
+    assert set(re.findall(r"\]\(figures/(.*?)\)", text)) == {path.name for path in (folder / "figures").iterdir()}
+    assert not re.search(r"\bnan\b", text)
+    return text
+
+
+def test_intervals_and_ratios_are_students_on_logarithms():
+    a, b = np.random.default_rng(0).lognormal(size=(2, 7))
+    found = estimate(a)
+    np.testing.assert_allclose(np.log([found.low, found.high]), stats.ttest_1samp(np.log(a), 0).confidence_interval())
+    first, second = (pd.DataFrame({"seed": range(7), "status": "ok", "error": values}) for values in (a, b))
+    first.loc[0, "status"] = "diverged"
+    paired = ratio(first, second[::-1], "error")
+    assert (paired.count, paired.p) == (6, pytest.approx(stats.ttest_rel(np.log(a[1:]), np.log(b[1:])).pvalue))
+    assert estimate(a[:1]).verdict == "not shown"
+
+
+def test_holm():
+    adjusted = holm([Estimate(0.5, 0, 0, 5, p) for p in (0.03, 0.01, np.nan, 0.04)])
+    np.testing.assert_allclose([own.p for own in adjusted], [0.06, 0.03, np.nan, 0.06])
+    assert [own.verdict for own in adjusted] == ["not shown", "better", "not shown", "not shown"]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "word"),
+    [("++", "holds"), ("+?", "holds in part"), ("+-", "mixed"), ("-?", "fails"), ("??", "not shown")],
+)
+def test_verdicts(outcomes, word):
+    kinds = {"+": Estimate(0.5, 0.4, 0.6, 9, 0.01), "-": Estimate(2, 1, 3, 9, 0.01), "?": Estimate(0.9, 0.5, 2, 9, 0.5)}
+    assert _verdict("A beats B", [kinds[own] for own in outcomes]).startswith(f"**{word}**")
+
+
+def test_the_finding_follows_the_results_and_is_rebuilt_without_the_data(tmp_path):
+    models = {"MTL": {"family": "clusternet", "k": [2, 3], "lr": 1e-6}, "FCN": {"family": "fcn", "match": "MTL"}}
+    study = run_here(write_study(tmp_path, models=models, seeds=4), report=True)
+    text = checked_text(study.folder)
+    best = study.results[study.results["config"] == study.summary["winner"]["config"]]
+    assert re.search(rf"## Finding\n\n\*\*FCN .* fits best.* {markdown.number(stats.gmean(best['test_mse']))} \[", text)
+    assert "0 of 2 multi-task configurations are better and 2 worse" in text
+    assert "error_against_k" in text
+    (tmp_path / "wing.csv").unlink()
+    (study.folder / "report.md").unlink()
+    rebuild({"study": str(tmp_path / "study.yaml"), "to": str(tmp_path / "reports")})
+    assert checked_text(tmp_path / "reports/wing") == text
+    assert not {"model", "study.db"} & {path.name for path in (tmp_path / "reports/wing").iterdir()}
+    with pytest.raises(UserError, match="Did you mean 'wing'"):
+        rebuild({"study": "wings", "out": str(tmp_path / "runs")})
+
+
+def test_column_names_stay_text(tmp_path):
+    models = {"M|L": {"family": "clusternet", "k": 2, "allocator": "partition", "partition_dim": "each input"}}
+    study = run_here(write_study(tmp_path, wing().set_axis(AWKWARD, axis=1), models=models), report=True)
+    text = checked_text(study.folder).partition("```")[0]
+    assert "<b>" not in text
+    assert r"a\|b \$x\$ and &lt;b&gt;α&lt;/b&gt; → =1+1 and rms\[Rho\]" in text
+    assert harness.load(study.folder / "model").outputs == AWKWARD[2:]
+
+
+def test_mlflow_accepts_every_key_and_keeps_them_apart():
+    from mlflow.utils.validation import _validate_metric_name
+
+    names = [*AWKWARD, "rms(Rho)", "..", ".", "a/", "/a", "a//b", "Re (1e6)", "a.b", "a2e.b"]
+    keys = [metric_key(f"test_mae:{name}") for name in names]
+    for key in keys:
+        _validate_metric_name(key)
+    assert len(set(keys)) == len(names)
+
+
+@pytest.mark.parametrize("source", ["burgers", "cylinder"])
+def test_the_papers_reports(tmp_path, source):
+    conditions = "conditions={short: {train: {steps: 24}}}"
+    words = [conditions, "train.lr=0.01", "models.cGAN_2=null", "models.FCN_2=null", "models.MTL_k-means=null"]
+    study = run_here(f"{source}_paper", *words, seeds=2, out=tmp_path, report=True)
+    text = checked_text(study.folder)
+    ours = stats.gmean(study.results.query("model == 'FCN_1'")["test_mse"])
+    assert re.search(
+        rf"\| FCN_1 \| 2 \| {markdown.number(ours)} \[.*\] \| {'1.64' if source == 'burgers' else '1.31'}e-4", text
+    )
+    assert ("Partition by x is best" in text, "The allocation hardly" in text) == (
+        source == "burgers",
+        source != "burgers",
+    )
+    assert "Table 5" in text
+
+
+def test_the_quality_study_runs_on_another_table(tmp_path):
+    wing().to_csv(tmp_path / "wing.csv", index=False)
+    data = {"source": str(tmp_path / "wing.csv"), "inputs": ["alpha", "Mach"], "outputs": ["CL", "CD"]}
+    train = {"steps": 8, "widths": "1*24"}
+    study = run_here(
+        "cylinder_quality",
+        "conditions.3 % of the rows=null",
+        data=data,
+        train=train,
+        seeds=2,
+        out=tmp_path,
+        report=True,
+    )
+    text = checked_text(study.folder)
+    assert "**Allocation helps the overall error under" in text
+    assert "the highest values of Mach (0.7, 0.8)" in text
+    assert set(study.results["steps"]) == {8}
+
+
+def test_a_study_stored_in_format_1_opens_whole(tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/study_v1", tmp_path / "study_v1")
+    stored, orders = pd.read_parquet(tmp_path / "study_v1/results.parquet"), []
+    rebuild({"study": "study_v1", "out": str(tmp_path)})
+    assert "fits best" in checked_text(tmp_path / "study_v1")
+    again = run_here(tmp_path / "study_v1/spec.yaml", out=tmp_path, orders=orders)
+    assert orders == []
+    pd.testing.assert_frame_equal(again.results[list(stored)], stored)
