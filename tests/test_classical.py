@@ -114,7 +114,7 @@ def test_copied_rows_do_not_hide_noise():
 @pytest.mark.parametrize(
     ("option", "truth"),
     [
-        ({"warp": 6}, lambda x: np.sin(20 * x[:, 0] ** 4 + 3 * x[:, 1])),
+        ({"warp": 6}, lambda x: np.sin(2 * np.tanh(8 * x[:, 0] - 4) + 3 * x[:, 1])),
         ({"mix": True}, lambda x: np.tanh(8 * (x[:, 0] - x[:, 1]))),
         ({"envelope": True}, lambda x: np.sin(9 * x[:, 0]) * np.cos(9 * x[:, 1]) * np.exp(-3 * x.sum(1))),
         ({"second_kernel": "matern52"}, lambda x: np.sin(14 * x[:, 0]) + 0.3 * np.sin(20 * x[:, 1])),

@@ -20,9 +20,9 @@ class GPSettings(Settings):
     second_kernel: Literal[Kernel, "none"] = "none"  # added to the first, with length scales of its own
     product: bool = False  # a product of one kernel for each input, in place of one kernel of the distance
     warp: int = Field(0, ge=0, le=16)  # the number of intervals over which each length scale may change
-    envelope: bool = False  # whether the signal's size may change across the inputs
+    envelope: bool = False  # whether the sizes of signal and noise may change across the inputs
     mix: bool = False  # whether the kernel's axes may turn away from the inputs
-    iterations: int = Field(20, ge=1, le=1000)
+    iterations: int = Field(20, ge=1, le=1000)  # the most Newton steps in the search's main stage
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -33,7 +33,10 @@ class GPSettings(Settings):
         return "matern12" not in self.kernels
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        return 0.05 + outputs * (1e-3 * min(rows, 2000) * len(self.kernels) + 1e-11 * rows**3)
+        shaped = self.warp > 0 or self.envelope or self.mix
+        a_row = len(self.kernels) * (3.5e-4 + 1.2e-4 * shaped + features * (8.5e-5 if self.product else 2.5e-5))
+        search = a_row * rows * (1 + rows / 15_000) * (1 + self.iterations / 20) / 2
+        return 0.05 + outputs * (search + 8e-12 * rows**3)
 
 
 class RBFSettings(Settings):
@@ -72,7 +75,7 @@ class TreesSettings(Settings):
         return False
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        return 0.05 + outputs * self.trees * (3e-5 * self.leaves + 1e-8 * rows * (features + 3))
+        return 0.05 + outputs * self.trees * (4e-5 * self.leaves + 2e-8 * rows * (features + 3))
 
 
 FAMILIES: dict[str, type[Settings]] = {"gp": GPSettings, "rbf": RBFSettings, "trees": TreesSettings}

@@ -1,11 +1,14 @@
 """Distances for the kernel families, written once for NumPy and torch, in operations that ONNX has in float64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 Array = Any  # a NumPy array or a tensor
+STRIP_ENTRIES = 2**16  # a strip of a kernel matrix stays in the cache
 TINY = 2.0**-100  # keeps the slope of a square root finite where a row meets a training row
 
 
@@ -19,3 +22,14 @@ def squared_distances(a: Array, b: Array) -> Array:
     left = xp.concatenate([a, (a * a).sum(1)[:, None], xp.ones_like(a[:, :1])], axis=1)
     right = xp.concatenate([-2 * b, xp.ones_like(b[:, :1]), (b * b).sum(1)[:, None]], axis=1)
     return (left @ right.T).clip(min=TINY)
+
+
+def strip_height(centres: int) -> int:
+    return max(16, STRIP_ENTRIES // centres)
+
+
+def weighted_sum(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, centres: Tensor, weights: Tensor) -> Tensor:
+    """kernel(x, centres) @ weights. An export cannot loop over an unknown number of rows, and a GPU need not."""
+    if torch.compiler.is_exporting() or x.is_cuda:
+        return kernel(x, centres) @ weights
+    return torch.cat([kernel(strip, centres) @ weights for strip in x.split(strip_height(len(centres)))])

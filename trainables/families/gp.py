@@ -1,5 +1,7 @@
 """Gaussian process regression: one process for each output, conditioned exactly on every training row."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
@@ -7,6 +9,7 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import GPSettings
+from trainables.families.distances import weighted_sum
 from trainables.families.gp_kernels import Basis, correlation
 from trainables.families.gp_likelihood import condition
 from trainables.families.gp_search import search
@@ -76,7 +79,7 @@ class Term(nn.Module):
 
     def __init__(self, settings: GPSettings, arrays: dict[str, Tensor], centres: Basis, output: int, n: int) -> None:
         super().__init__()
-        self.kernel, self.product = settings.kernels[n], settings.product
+        self.kernel = partial(correlation, settings.kernels[n], settings.product)
         for name in KERNEL_ARRAYS:
             self.register_buffer(name, arrays[name][output, n].clone())
         place, size = centres.points(self.slopes, self.axes, self.envelopes, self.levels)
@@ -85,4 +88,4 @@ class Term(nn.Module):
 
     def forward(self, basis: Basis) -> Tensor:
         place, size = basis.points(self.slopes, self.axes, self.envelopes, self.levels)
-        return correlation(self.kernel, self.product, place, self.places) @ self.weights * size[:, None]
+        return weighted_sum(self.kernel, place, self.places, self.weights) * size[:, None]

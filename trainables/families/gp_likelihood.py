@@ -9,11 +9,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from trainables.families.classical_settings import GPSettings
-from trainables.families.distances import TINY
+from trainables.families.distances import TINY, strip_height
 from trainables.families.gp_kernels import Basis, Points, correlation, decays
 
 JITTER = 1e-13  # the least noise, as a share of a row's variance: near what a Cholesky factor can resolve
-STRIP_ENTRIES = 2**15  # square matrices are worked on in strips that stay in the cache
 
 
 class Hyperparameters(NamedTuple):
@@ -78,7 +77,7 @@ class Posterior:
         self.weights = lapack.dpotrs(self.factor, self.y, lower=True)[0]
 
     def strips(self) -> Iterator[slice]:
-        height = max(16, STRIP_ENTRIES // len(self.y))
+        height = strip_height(len(self.y))
         return (slice(start, min(start + height, len(self.y))) for start in range(0, len(self.y), height))
 
     def covariance(self, n: int, rows: slice, columns: slice = slice(None)) -> np.ndarray:

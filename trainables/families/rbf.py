@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import RBFSettings
-from trainables.families.distances import squared_distances
+from trainables.families.distances import squared_distances, weighted_sum
 from trainables.task import Arrays
 
 # Each kernel as a function of the squared distance, and the degree of its trend.
@@ -99,4 +99,7 @@ class Interpolant(nn.Module):
         x = (x - self.origin) @ self.axes
         padded = torch.cat([(x - self.shift) / self.scale, torch.ones_like(x[:, :1])], 1)
         terms = padded.index_select(1, self.factors[0]) * padded.index_select(1, self.factors[1])
-        return KERNELS[self.kernel][0](squared_distances(x, self.centres)) @ self.weights + terms @ self.trend
+        return weighted_sum(self.basis, x, self.centres, self.weights) + terms @ self.trend
+
+    def basis(self, x: Tensor, centres: Tensor) -> Tensor:
+        return KERNELS[self.kernel][0](squared_distances(x, centres))
