@@ -1,11 +1,8 @@
 """The Ray cluster that a study runs on: a private one that listens on loopback alone, or the user's."""
 
 import logging
-import os
 import secrets
-import shutil
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,13 +10,13 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from harness import guard  # noqa: F401
+from harness import guard
+from harness.sweeper import MARK, scratch_folder
 from search_spaces.study import StudySpec
 from trainables.errors import UserError
 
 # Two packs a GPU: while one waits for its host, the other runs. It has not been measured against other shares.
 DEFAULT_GPU_SHARE = 0.5
-_PREFIX = "harness-"
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray keeps the first that it reads
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -32,33 +29,12 @@ class Cluster:
 
 
 @contextmanager
-def scratch_folder(study_folder: Path) -> Iterator[Path]:
-    """A temporary folder. The study folder names it, so that the next run removes what a killed one left."""
-    pointer = study_folder / ".scratch"
-    if pointer.exists():
-        left = Path(pointer.read_text())
-        if left.name.startswith(_PREFIX) and left.parent == _short_temporary_root():
-            shutil.rmtree(left, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=_short_temporary_root(), ignore_cleanup_errors=True) as folder:
-        pointer.write_text(folder)
-        try:
-            yield Path(folder)
-        finally:
-            pointer.unlink(missing_ok=True)
-
-
-def _short_temporary_root() -> Path:
-    """Ray keeps its sockets there, and a socket's path is limited to 107 bytes."""
-    usual = tempfile.gettempdir()
-    return Path(usual if len(os.fsencode(usual)) <= 20 else "/tmp")
-
-
-@contextmanager
-def connect(spec: StudySpec, scratch: Path, most_workers: int) -> Iterator[Cluster]:
+def connect(spec: StudySpec, most_workers: int) -> Iterator[Cluster]:
     """A Ray that the calling program has started itself is used as it is, and left running."""
     import ray
 
     with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
             options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
@@ -81,33 +57,28 @@ def _private(spec: StudySpec, scratch: Path, most_workers: int, options: dict[st
     from ray._private.node import Node
     from ray._private.utils import get_num_cpus
 
-    cores, gpus = get_num_cpus(), 0 if spec.resources.gpu == 0 else torch.cuda.device_count()
+    cores, gpus = int(get_num_cpus()), 0 if spec.resources.gpu == 0 else torch.cuda.device_count()
     if (spec.resources.cores or 0) > cores:
         raise UserError(f"resources.cores={spec.resources.cores}, but this machine has {cores}. Lower it.")
     cores = min(spec.resources.cores or cores, most_workers)
     _places(spec.resources.gpu, [{"CPU": cores, "GPU": gpus}])
-    environment = _ONE_THREAD | {
+    environment = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which means: bind to loopback
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_TMPDIR": str(scratch),
+        "RAY_enable_metrics_collection": "0",
     }
-    with mock.patch.dict(os.environ, environment), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-        # The API server asks cloud metadata addresses where it is, even with usage statistics off. The other two
-        # serve an autoscaler and the workers' logs, and only take time to start.
-        with mock.patch.multiple(
-            Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT
-        ):
-            ray.init(
-                address="local",
-                num_cpus=cores,
-                num_gpus=gpus,
-                include_dashboard=False,
-                _node_ip_address="127.0.0.1",
-                _temp_dir=str(scratch),
-                **options,
-            )
+    # SPT_NOENV keeps a process's title from overwriting its environment, where the sweeper looks for the mark.
+    inherited = _ONE_THREAD | {MARK: str(scratch), "SPT_NOENV": "1"}
+    # The API server asks cloud metadata addresses where it is, even with usage statistics off. The other two serve an
+    # autoscaler and the workers' logs, and only take time to start.
+    unwanted = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], mock.DEFAULT)
+    with guard.environment(environment), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
         try:
+            with guard.environment(inherited), mock.patch.multiple(Node, **unwanted):
+                place: dict[str, Any] = {"address": "local", "_node_ip_address": "127.0.0.1", "_temp_dir": str(scratch)}
+                ray.init(num_cpus=cores, num_gpus=gpus, include_dashboard=False, **place, **options)
             yield
         finally:
             ray.shutdown()

@@ -24,6 +24,13 @@ from harness.study.store import Record
 
 _RUN_STATUS = {"ok": "FINISHED", "diverged": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _CURVES = ("L_f", "L_c", "val_mse_curve")
+_DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # the tracker retries, without holding up the end of a run
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_CONFIGURE_LOGGING": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 
 
 def metric_key(name: str) -> str:
@@ -44,7 +51,18 @@ class Tracker:
         self._tasks: deque[Callable[[], None]] = deque([self._open_study])
         self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._deliver, daemon=True)
-        self._thread.start()
+        self._imported = threading.Event()
+
+    def start(self) -> None:
+        """Until `wait_for_import`, the caller should import nothing large: two threads can trip over shared modules."""
+        if self._thread.ident is None:
+            for key, value in _DEFAULTS.items():
+                os.environ.setdefault(key, value)
+            self._thread.start()
+
+    def wait_for_import(self) -> None:
+        if self._thread.ident is not None:
+            self._imported.wait()
 
     def _later(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
@@ -76,12 +94,14 @@ class Tracker:
     def abandon(self) -> None:
         """Leave no run RUNNING, if that can be done at once."""
         self._tasks = deque()
-        self._close(self._end_unfinished, 1.5 if self.experiment else 0)
+        if self._thread.ident is not None:
+            self._close(self._end_unfinished, 1.5)
 
     def _close(self, last: Callable[[], None], patience: float | None) -> None:
         self._tasks.append(last)
         self._closing = True
         self._wake.set()
+        self.start()
         self._thread.join(patience)
 
     def _deliver(self) -> None:
@@ -106,21 +126,19 @@ class Tracker:
                 time.sleep(0.5 if self._closing else 2)
 
     def _connect(self) -> None:
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # this class retries, without holding up the end
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-        os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
-        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-        from mlflow import MlflowClient
-
+        try:
+            import mlflow.store.tracking.sqlalchemy_store
+        finally:
+            self._imported.set()
         for name in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         with FileLock(self.out / ".mlflow.lock"):  # studies that share `out` must not both create the database
             if not self.plan.spec.tracking.uri:
                 self._create_database()
-            self._client = MlflowClient(self.uri)
+            self._client = mlflow.MlflowClient(self.uri)
             self.experiment = self._experiment()
-        runs, token = {}, None
+        runs: dict[str, Any] = {}
+        token = None
         while token != "":
             mine = f"tags.`harness.store` = '{self.identity}'"
             page = self._client.search_runs([self.experiment], mine, page_token=token)

@@ -23,7 +23,9 @@ StudyName = Annotated[str, AfterValidator(_folder_name)]
 
 
 class SplitSpec(Schema):
-    kind: Literal["random", "group", "interpolate", "extrapolate"] | None = None  # by default, group if there is a column
+    kind: Literal["random", "group", "interpolate", "extrapolate"] | None = (
+        None  # by default, group if there is a column
+    )
     column: str | None = None  # by default, data.group
     values: Names = Field(default_factory=list)  # the groups to test on; by default they are drawn at random
     side: Literal["high", "low"] = "high"  # the end of the column to test on, in an extrapolation

@@ -12,7 +12,14 @@ from trainables.pack import Pack
 from trainables.settings import NetworkSettings
 
 NETWORKS = [name for name, schema in BUILT_IN.items() if issubclass(schema, NetworkSettings)]
-QUICK = {"widths": "2*24", "steps": 1500, "lr": 2e-3, "schedule": "cosine", "activation": "silu"}
+QUICK = {
+    "widths": "2*24",
+    "steps": 4000,
+    "lr": 1e-3,
+    "schedule": "cosine",
+    "activation": "gelu",
+    "output_scale": "standard",
+}
 
 
 def trained(name, seed=0, rows=None):

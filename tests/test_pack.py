@@ -179,3 +179,10 @@ def test_scaling_comes_back_exactly(kind):
     assert not scaled[:, 2:].any()
     np.testing.assert_allclose(np.ptp(scaled[:, :2], axis=0) if kind == "minmax" else scaled[:, :2].std(0), 1)
     np.testing.assert_allclose(scaling.invert(torch.tensor(scaled)), values, rtol=1e-10)
+
+
+def test_a_log_scaled_output_grows_only_linearly_past_its_range():
+    scaling = Scaling.learn(np.array([[1.0], [10], [100]]), "log")
+    far = scaling.invert(torch.tensor([[10.0], [20], [30]]))[:, 0]
+    assert 100 < far[0] < 5000
+    assert float(far[2] - far[1]) == pytest.approx(float(far[1] - far[0]))

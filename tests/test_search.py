@@ -10,6 +10,7 @@ import harness
 from harness.report.searching import pareto_front
 from harness.report.statistics import ranking
 from harness.study import work
+from harness.study.screening import swinging
 from harness.study.work import Reply
 from tests.studies import outcomes, run_here, wing, write_study
 from trainables.errors import UserError
@@ -233,3 +234,14 @@ def test_an_unwritable_out_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match=r"Cannot write to .*out="):
         run_here(write_study(tmp_path), out=tmp_path / "file")
+
+
+def test_a_model_that_swings_between_grid_lines_is_noticed():
+    x = np.stack(np.meshgrid(np.arange(9.0), np.arange(12.0)), -1).reshape(-1, 2)
+
+    def model(swing):
+        return lambda x: (np.sqrt(1 + x[:, 1]) + swing * np.sin(np.pi * x[:, 0]))[:, None]
+
+    models = [model(swing) for swing in (0, 1e-4, 0.5, 0)]
+    assert swinging(models, x, [0, 1], np.array([3.0])).tolist() == [False, False, True, False]
+    assert swinging(models, np.random.default_rng(0).random((99, 2)), [0, 1], np.array([3.0])) is None

@@ -1,5 +1,8 @@
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -63,8 +66,6 @@ def test_text_stays_text():
 
 
 def test_the_remake_command_parses_back_without_places_or_credentials():
-    import shlex
-
     given = {"data.inputs": ["a b", "rms[Rho]", "no", "α"], "models.FCN": None, "seeds": "3"}
     words = shlex.split(command("table", given | {"out": "/somewhere", "tracking.uri": "http://me:pw@host"}))
     assert parse_words(words[4:]) == given
@@ -158,3 +159,14 @@ def test_a_model_past_its_row_limit_is_left_out_with_a_note(tmp_path, monkeypatc
     found = plan(write_study(tmp_path), "models.RBF.family=rbf")
     assert [space.name for space in found.spaces] == ["MTL", "FCN"]
     assert "RBF is left out: it takes up to 100 rows" in found.notes[-1]
+
+
+def test_the_manual_shows_a_real_study_and_a_real_family(tmp_path):
+    def blocks(page, language):
+        return re.findall(f"```{language}\n(.*?)```", (Path(__file__).parents[1] / "docs" / page).read_text(), re.S)
+
+    study, conditions = blocks("studies.md", "yaml")
+    (tmp_path / "my_study.yaml").write_text(study + conditions.replace("Ma}", "v}"))
+    assert plan(str(tmp_path / "my_study.yaml")).most_fits == (6 + 2) * 6 * 5
+    (family,) = blocks("extending.md", "python")
+    assert family[family.index("class ") :] in (Path(__file__).parent / "plugin/my_families.py").read_text()

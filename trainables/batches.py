@@ -15,7 +15,7 @@ class BatchOrder:
         self.pool, self.batch_size, self.seed = pool.astype(np.int32), batch_size, seed
         self.epoch_steps = -(-len(pool) // batch_size)
         self.block_epochs = max(1, _BLOCK_ROWS // (self.epoch_steps * batch_size))
-        self._latest = (-1, np.empty(0))
+        self._latest: tuple[int, np.ndarray] = (-1, np.empty(0))
 
     def take(self, start: int, stop: int) -> np.ndarray:
         """int32 [stop - start, batch_size]."""

@@ -34,7 +34,7 @@ class Member:
         regions = np.ones((len(x), 1), bool) if allocation.regions is None else allocation.regions
         self.pools = [np.flatnonzero(region) for region in regions.T]
         if settings.balance == "oversample":
-            self.pools = [oversampled(pool, train.tail.any(1)) for pool in self.pools]
+            self.pools = [oversampled(pool, train.rare) for pool in self.pools]
 
         watched = task.validation[:: -(-len(task.validation) // WATCHED_ROWS)]
         self.watched_x, self.watched_y = encoded(self.inputs.scale(watched.x)), watched.y

@@ -80,7 +80,7 @@ class Soap(Adam):
 
     def next_refresh(self, step: int) -> int:
         # The eigenvectors cost as much as dozens of steps, and they settle as training goes on.
-        period = 10 if step < 100 else 50
+        period = 10 if step < 100 else 50 if step < 1200 else 150
         return (step // period + 1) * period
 
     def refresh(self) -> None:
@@ -100,7 +100,9 @@ class Soap(Adam):
 def _eigenvectors(covariance: Tensor) -> Tensor:
     # A diverged fit must not make the solver fail for its whole pack.
     largest = covariance.diagonal(dim1=2, dim2=3).amax(2)[..., None, None]
-    return torch.linalg.eigh((covariance / largest).nan_to_num_(0, 0, 0).double())[1]
+    scaled = (covariance / largest).nan_to_num_(0, 0, 0).double()
+    # LAPACK rounds by memory alignment and training magnifies that, so on a core each fit is solved by itself.
+    return torch.cat([torch.linalg.eigh(part)[1] for part in ([scaled] if scaled.is_cuda else scaled.split(1))])
 
 
 OPTIMISERS: dict[str, type[Adam]] = {"adam": Adam, "soap": Soap}

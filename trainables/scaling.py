@@ -10,7 +10,8 @@ from trainables.settings import Scale
 class Scaling(nn.Module):
     """z = (bend(x) - shift) / span for each column, in float64.
 
-    With `log`, bend is asinh(x / knee): a logarithm well above the knee, yet defined at zero and below it.
+    With `log`, bend is asinh(x / knee): a logarithm well above the knee, yet defined at zero and below it. Its inverse
+    turns linear a little past the training range, where an exponential would blow a small error up.
     A constant column has span 0: it scales to 0 and comes back exactly.
     """
 
@@ -18,15 +19,15 @@ class Scaling(nn.Module):
     span: Tensor
     knee: Tensor
     gain: Tensor
+    reach: Tensor
 
     def __init__(self, stored: np.ndarray) -> None:
         super().__init__()
-        self.stored = stored  # [3, columns]: shift, span, knee
+        self.stored = stored  # [3, columns]: shift, span, knee; with log also the reach, where the inverse turns linear
         self.bent = bool(stored[2].any())
-        shift, span, knee = torch.tensor(stored, dtype=torch.float64)
-        for name, values in {"shift": shift, "span": span, "knee": knee}.items():
-            self.register_buffer(name, values.clone())
-        self.register_buffer("gain", torch.where(span > 0, 1 / span, 0))
+        for name, values in zip(("shift", "span", "knee", "reach"), stored, strict=False):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
+        self.register_buffer("gain", torch.where(self.span > 0, 1 / self.span, 0))
 
     @classmethod
     def learn(cls, values: np.ndarray, kind: Scale) -> "Scaling":
@@ -37,7 +38,8 @@ class Scaling(nn.Module):
         low, extent = columns.min(1), np.ptp(columns, axis=1)
         if kind == "minmax":
             return cls(np.stack([low, extent, knee]))
-        return cls(np.stack([np.where(extent > 0, columns.mean(1), low), (extent > 0) * columns.std(1), knee]))
+        reach = [np.abs(columns).max(1) + 0.5] if kind == "log" else []
+        return cls(np.stack([np.where(extent > 0, columns.mean(1), low), (extent > 0) * columns.std(1), knee, *reach]))
 
     def forward(self, x: Tensor) -> Tensor:
         if self.bent:  # asinh, spelled out because ONNX runtimes lack it in float64
@@ -50,8 +52,9 @@ class Scaling(nn.Module):
         x = z.double() * self.span + self.shift
         if not self.bent:
             return x
-        grown = torch.exp(x.clamp(-60, 60))
-        return self.knee * (grown - 1 / grown) / 2
+        within = torch.maximum(torch.minimum(x, self.reach), -self.reach)
+        grown = torch.exp(within)
+        return self.knee * (grown - 1 / grown + (grown + 1 / grown) * (x - within)) / 2
 
     def scale(self, values: np.ndarray) -> np.ndarray:
         return self(torch.tensor(values)).numpy()

@@ -21,6 +21,11 @@ class Rows:
     features: list[str]
     outputs: list[str]
 
+    @property
+    def rare(self) -> np.ndarray:
+        """bool [rows]: whether any of a row's outputs is in its tail."""
+        return self.tail.sum(1) > 0
+
     def __len__(self) -> int:
         return len(self.x)
 

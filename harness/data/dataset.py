@@ -43,7 +43,7 @@ class Dataset:
         rows, validating = self.rows[numbers], self.split.validation(seed)
         span, condition, kept = span_of(rows.y[~validating]), self.condition, np.ones(len(numbers), bool)
         if condition.keep_tail < 1:
-            kept &= ~rows.tail.any(1) | _sample(rows.tail.any(1), condition.keep_tail, [seed, 5])
+            kept &= ~rows.rare | _sample(rows.rare, condition.keep_tail, [seed, 5])
         if condition.keep_rows < 1:
             share = condition.keep_rows
             kept &= _sample(validating, share, [seed, 6]) | _sample(~validating, share, [seed, 7])

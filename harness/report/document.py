@@ -53,11 +53,10 @@ def _method(report: Report) -> Iterator[str]:
         report.spec.tail
     )
     training = summary["last_training"]
-    took = (
-        f" The last run trained {md.counted(training['fits_trained'], 'fit')} in {training['seconds']:.0f} s on {md.counted(training['workers'], 'worker')}."
-        if "workers" in training
-        else ""
-    )
+    took = ""
+    if "workers" in training:
+        trained, workers = md.counted(training["fits_trained"], "fit"), md.counted(training["workers"], "worker")
+        took = f" The last run trained {trained} in {training['seconds']:.0f} s on {workers}."
     lines = [
         f"**Data.** {len(table.frame):,} rows: {md.listed(map(md.text, table.inputs))} → "
         f"{md.listed(map(md.text, table.outputs))}. Hash `{summary['data_hash']}`.",

@@ -101,5 +101,8 @@ def loss_curves(report: Report) -> Iterator[str]:
         own.locator_params(axis="x", nbins=5)
     drawing.legend(figure)
     yield "## Loss curves"
-    caption = "The best configuration of each kind; medians over seeds. A training loss is its mean since the point before, on the model's own output scale."
+    caption = (
+        "The best configuration of each kind; medians over seeds. A training loss is its mean since the point "
+        "before, on the model's own output scale."
+    )
     yield report.figure(figure, "loss_curves", caption)

@@ -41,7 +41,9 @@ def number(value: float | None) -> str:
 
 
 def factor(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:#.3g}" if value >= 1 else f"{value:#.2g}"
+    if not 1e-3 <= value < 1e5:
+        return number(value)
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:#.3g}" if value >= 0.995 else f"{value:#.2g}"
 
 
 def with_interval(found: Estimate) -> str:

@@ -34,6 +34,7 @@ PUBLISHED: dict[str, dict[str, tuple[float, float] | None]] = {
 }
 _NEGLIGIBLE, _NEARLY_ALWAYS = 1.5, 0.9
 _INDIFFERENT, _SINGLE = "The allocation hardly matters", "One cluster is active at a time"
+_BEATS_FCN = {rival: f"MTL beats {rival}" for rival in ("the paper's FCNs", "an FCN of equal size")}
 _RULES = (
     "A claim of the form “beats” **holds** if every comparison behind it is shown to go its way, **holds in part** if "
     "some are and none goes against it, is **mixed** if some go each way, and **fails** if some go against it and none "
@@ -81,7 +82,7 @@ def _column(report: Report, condition: str, gate: str) -> _Column:
 
     claims = {
         "MTL beats the paper's FCNs": against(mtl, fcn),
-        "MTL beats an FCN of equal size (our test)": against(mtl, fits_of((family == "fcn") & sized)),
+        "MTL beats an FCN of equal size": against(mtl, fits_of((family == "fcn") & sized)),
         "MTL beats the cGANs": against(mtl, fits_of(family == "cgan")),
     }
     if report.spec.data.source == "burgers":
@@ -137,14 +138,14 @@ def finding(report: Report) -> Iterator[str]:
     for condition in report.conditions:
         column = next(own for own in columns if own.condition == condition)
         spans = [
-            f"{md.factor(min(values))}× to {md.factor(max(values))}× that of {claim.removeprefix('MTL beats ').removesuffix(' (our test)')}"
-            for claim, own in column.comparisons.items()
-            if "FCN" in claim and (values := [found.value for found in own.values() if found.count])
+            f"{md.factor(min(values))}× to {md.factor(max(values))}× that of {rival}"
+            for rival, claim in _BEATS_FCN.items()
+            if (values := [own.value for own in column.comparisons.get(claim, {}).values() if own.count])
         ]
         yield f"With {column.title} gates, the multi-task models' test MSE is {md.listed(spans)}." if spans else ""
     rows = [[claim, *(column.verdicts[claim] for column in columns)] for claim in columns[0].verdicts]
     yield md.table(["Claim", *(column.title for column in columns)], rows)
-    yield "“For” and “against” count paired comparisons; the rules and every comparison are given below."
+    yield "“For” and “against” count paired comparisons, listed below. The equal-size test is not the paper's."
 
 
 def section(report: Report) -> Iterator[str]:

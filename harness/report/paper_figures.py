@@ -38,7 +38,7 @@ def _trained(report: Report) -> list[_Trained]:
             schema = family(row["family"])
             settings = schema(**row.reindex(list(schema.model_fields)).dropna().to_dict())
             if schema.savable:
-                arrays = {key: array for key, array in report.store.arrays(row["fit"]).items() if key != "validation"}
+                arrays = report.store.model_arrays(row["fit"])
                 found.append(_Trained(str(label), name, int(row["seed"]), settings, Model(settings, arrays)))
     return found
 
@@ -132,7 +132,7 @@ def _clusters(report: Report, gated: list[_Trained], test: Rows) -> Iterator[str
         rows.append(cells)
     name = test.outputs[output]
     yield "### Table 5: what each cluster does"
-    yield f"{md.text(fit.name)} on the test row with the largest {name} that each cluster leads. f is on the scale 0..1."
+    yield f"{md.text(fit.name)} on the test row with the largest {name} that each cluster leads. f is scaled to 0..1."
     yield md.table(
         [*test.features, f"True {name}", f"Predicted {name}", *(f"f{n}, c{n}" for n in range(1, len(f) + 1))], rows
     )

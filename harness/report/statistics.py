@@ -37,7 +37,8 @@ def estimate(values: pd.Series | np.ndarray) -> Estimate:
     reach = stdtrit(freedom, 1 - ALPHA / 2) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
     with np.errstate(over="ignore"):
-        return Estimate(*np.exp([mean, mean - reach, mean + reach]).tolist(), len(logs), float(p))
+        value, low, high = np.exp([mean, mean - reach, mean + reach]).tolist()
+    return Estimate(value, low, high, len(logs), float(p))
 
 
 def by_seed(fits: pd.DataFrame, metric: str) -> pd.Series:

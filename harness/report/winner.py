@@ -25,10 +25,10 @@ def finding(report: Report) -> Iterator[str]:
     rivals += [
         own for own in report.best_of_each(report.settings["family"]) if own not in rivals and report.curves(own).empty
     ]
-    errors = report.ranking.loc[rivals, "test_mse"]
+    errors = report.ranking.loc[rivals, "test_mse"].clip(1e-300)
+    names = ["one fit of the leader", *(md.text(report.series[rival]) for rival in rivals[1:])]
     margins = [
-        f"{md.factor(winner['test_mse'] / error)}× that of {'one fit of the leader' if not number else md.text(report.series[rival])}"
-        for number, (rival, error) in enumerate(errors.items())
+        f"{md.factor(winner['test_mse'] / error)}× that of {name}" for name, error in zip(names, errors, strict=True)
     ]
     weakest = _weakest(report)
     yield (
@@ -86,6 +86,11 @@ def section(report: Report) -> Iterator[str]:
         return
     outputs = report.table.outputs
     yield "## The saved model"
+    if screened := winner["screened_out"]:
+        yield (
+            f"Left out, for swinging between the lines of the table's grid, where no held-out row can show it: "
+            f"{'; '.join(map(md.text, screened))}."
+        )
     if len(winner["members"]) > 1:
         yield "Each output is a weighted sum of these, with weights from out-of-fold predictions alone:"
         rows = [[md.text(own["config"]), *(f"{w:.2f}" for w in own["weights"].values())] for own in winner["members"]]
@@ -93,11 +98,12 @@ def section(report: Report) -> Iterator[str]:
     tail = f", and {md.percent(winner['tail_coverage'])} of the {winner['tail_values']} in the tail" * bool(
         winner["tail_values"]
     )
+    slopes = "continuous" if winner["smooth"] else "not continuous; `winner.smooth=true` asks for that"
     yield (
-        f"On the test rows its MSE is {md.number(winner['test_mse'])}, its tail MSE {md.number(winner['test_tail_mse'])} "
-        f"and its worst error {md.number(winner['test_max_error'])}. Its {md.percent(winner['interval_level'])} "
-        f"intervals hold {md.percent(winner['coverage'])} of the test values{tail}. "
-        f"Its derivatives are {'continuous' if winner['smooth'] else 'not continuous; `winner.smooth=true` asks for that'}."
+        f"On the test rows its MSE is {md.number(winner['test_mse'])}, its tail MSE "
+        f"{md.number(winner['test_tail_mse'])} and its worst error {md.number(winner['test_max_error'])}. Its "
+        f"{md.percent(winner['interval_level'])} intervals hold {md.percent(winner['coverage'])} of the test "
+        f"values{tail}. Its derivatives are {slopes}."
         + " These figures were recorded before it was refitted on all rows."
         * winner["refitted"]
     )
@@ -106,11 +112,12 @@ def section(report: Report) -> Iterator[str]:
         [
             md.text(name),
             *(f"{winner[f'test_{metric}:{name}']:.3g}" for metric in ("rmse", "mae")),
-            f"±{(test[f'high:{name}'] - test[f'low:{name}']).median() / 2:.3g}",
+            f"±{half:.3g}" if np.isfinite(half) else "too few rows to say",
         ]
         for name in outputs
+        for half in [(test[f"high:{name}"] - test[f"low:{name}"]).to_numpy().mean() / 2]
     ]
-    yield md.table(["Output, in its own units", "Test RMSE", "Test MAE", "Median interval"], rows)
+    yield md.table(["Output, in its own units", "Test RMSE", "Test MAE", "Mean interval"], rows)
     yield _errors_figure(report)
     if by_input := dict(list(_error_by_input(report).items())[:_MOST_PANELS]):
         yield _reliability_figure(report, by_input)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.cluster import connect, scratch_folder
+from harness.cluster import connect
 from harness.study import provenance
 from harness.study.folder import FILES, Study, claimed, staged
 from harness.study.plan import Fit, Plan
@@ -67,9 +67,10 @@ class _Run:
                 self.tracker.progress(figures, int(self.tracked_at - self.started))
 
         most_workers = self.plan.most_fits or 10**6
-        with scratch_folder(self.folder) as scratch, connect(self.plan.spec, scratch, most_workers) as cluster:
+        with connect(self.plan.spec, most_workers) as cluster:
             from harness.study.tuning import run_packs
 
+            self.tracker.start()
             self.store.set_note("workers", cluster.workers)
             usage = run_packs(self.scheduler, cluster, tick)
         timing = {"seconds": time.monotonic() - self.started, "fits_trained": self.ledger.trained}
@@ -80,6 +81,7 @@ class _Run:
             self.tracker.configuration(config, [self.ledger.records[Fit(config, s).id] for s in range(self.plan.seeds)])
 
     def _choose_winner(self) -> list[Fit]:
+        self.tracker.wait_for_import()
         from harness.study.winner import Winner
 
         self.winner = Winner.choose(self.ledger, self.scheduler.candidates)

@@ -124,6 +124,9 @@ class Plan:
             self.data_hash, name, split, self.spec.tail, dataset.condition.model_dump(exclude={"split", "train"})
         )
 
+    def may_win(self, config: Configuration) -> bool:
+        return config.settings.savable and (config.settings.smooth or not self.spec.winner.smooth)
+
     def check(self, configurations: list[Configuration]) -> None:
         for config in configurations:
             try:

@@ -146,33 +146,33 @@ class Scheduler:
         rank = 1 + sum(other.best < search.best for other in self.searches) if known else len(self.searches) / 2
         return rank * sum(candidate.cost for candidate in search.candidates.values())
 
-    def _seconds_left(self) -> float:
+    def _seconds_left(self, *further: Candidate) -> float:
+        """For the search, once the report and the winner's refit have theirs."""
         if not self.spec.seconds:
             return math.inf
-        searching = self.spec.seconds * (1 - REFIT_SHARE * self.plan.spec.winner.refit) - _CLOSING_SECONDS
-        return searching - (time.monotonic() - self._zero)
+        kept = _CLOSING_SECONDS
+        if self.plan.spec.winner.refit:
+            # A Gaussian process of all rows can take much longer than its folds did.
+            slowest = sorted(own.refit_cost * self._slowness for own in [*self.candidates, *further])[-3:]
+            kept += max(REFIT_SHARE * self.spec.seconds, sum(slowest) / self.workers, *slowest)
+        return self.spec.seconds - kept - (time.monotonic() - self._zero)
 
     def _has_time_for(self, candidate: Candidate) -> bool:
-        if not self._has_result() and not self.ledger.open and len(self.candidates) < 4 * len(self.searches):
-            return self._is_cheapest_hope(candidate)
         booked = self.queue.cost + sum(pack.cost * (1 - pack.progress) for pack in self.running.values())
         seconds = max((booked + candidate.cost) / self.workers, candidate.fits[0].config.cost)
-        return seconds * self._slowness <= self._seconds_left()
+        if seconds * self._slowness <= self._seconds_left(candidate):
+            return True
+        return not self._has_result() and not self.ledger.open and self._is_last_hope(candidate)
 
-    def _is_cheapest_hope(self, candidate: Candidate) -> bool:
-        """However short the time, one model must be trained: the first that fits it, or else the cheapest."""
+    def _is_last_hope(self, candidate: Candidate) -> bool:
+        """However short the time, there must be a winner, so one of the cheapest models is trained regardless."""
         firsts = [self.plan.configurations(s.space, s.space.first[0])[0] for s in self.searches if not s.exhausted]
-        cheapest = min((config.cost for config in firsts if config.settings.savable), default=math.inf)
-        cost = candidate.fits[0].config.cost
-        return cost <= 2 * cheapest or candidate.cost / self.workers <= self._seconds_left()
+        cheapest = min((config.cost for config in firsts if self.plan.may_win(config)), default=math.inf)
+        few_tried = len(self.candidates) < 4 * len(self.searches)
+        return few_tried and candidate.fits[0].config.cost <= 2 * cheapest
 
     def _has_result(self) -> bool:
-        smooth = self.plan.spec.winner.smooth
-        return any(
-            math.isfinite(candidate.values[0]) and settings.savable and (settings.smooth or not smooth)
-            for candidate in self.candidates
-            if candidate.values and (settings := candidate.configurations[0].settings)
-        )
+        return any(own.sound and self.plan.may_win(own.configurations[0]) for own in self.candidates)
 
     def _cut(self) -> None:
         self.queue.clear()

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections import deque
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import optuna
@@ -38,6 +39,15 @@ class Candidate:
     @property
     def cost(self) -> float:
         return sum(fit.config.cost for fit in self.fits)
+
+    @cached_property
+    def refit_cost(self) -> float:
+        table, settings = self.search.plan.table, self.configurations[0].settings
+        return settings.savable * settings.cost(len(table.frame), len(table.features), len(table.outputs))
+
+    @property
+    def sound(self) -> bool:
+        return self.values is not None and math.isfinite(self.values[0])
 
 
 class Search:
@@ -111,7 +121,8 @@ class Search:
             if self.spec.sampler == "tpe" and misses < 3:
                 with warnings.catch_warnings(action="ignore"):
                     self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
-        trial, choice = self.study.ask(), {}
+        trial = self.study.ask()
+        choice: Choice = {}
         for key, option in self.space.options.items():
             if not self.space.schema.applies(key, choice):
                 continue

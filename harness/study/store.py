@@ -21,6 +21,7 @@ from trainables.task import Arrays
 
 FORMAT = 1
 FILE = "study.db"
+VALIDATION = "validation"  # beside a fit's own arrays: its predictions for its validation rows
 Record = dict[str, Any]  # a fit's status, cause, step, curve, figures (its metrics), and where and when it ran
 
 _TABLES = """
@@ -135,6 +136,8 @@ class Store:
             raise self._damaged(f"the weights of fit {fit} are missing or changed")
         return row[1]
 
-    def arrays(self, fit: str) -> Arrays:
-        """A finished fit's model, with its predictions for its validation rows under `validation`."""
-        return unpack_arrays(self.packed(fit))
+    def model_arrays(self, fit: str) -> Arrays:
+        return {name: array for name, array in unpack_arrays(self.packed(fit)).items() if name != VALIDATION}
+
+    def validation_predictions(self, fit: str) -> np.ndarray:
+        return unpack_arrays(self.packed(fit))[VALIDATION]

@@ -1,19 +1,18 @@
 """Ray Tune's side of a study: it places the packs and watches the workers, and the scheduler decides the rest."""
 
 import logging
-import os
 import pickle
 import time
 import warnings
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
+from harness import guard
 from harness.cluster import Cluster
 from harness.study.scheduler import Scheduler
 from harness.study.worker import PackTrial
@@ -67,7 +66,7 @@ class Dispatcher(tune.Callback):
             condition = order.fits[0].config.condition
             if condition not in self.datasets:
                 self.datasets[condition] = ray.put(self.scheduler.plan.datasets[condition])
-            trial.temporary_state.ray_actor.take.remote(order, self.datasets[condition])
+            _actor(trial).take.remote(order, self.datasets[condition])
             self.first_order, self.packs = self.first_order or time.monotonic(), self.packs + 1
 
     def _guarded(self, action: Callable[[], None]) -> None:
@@ -91,7 +90,7 @@ class Dispatcher(tune.Callback):
             self.busy += result["busy"]
             self.scheduler.receive(trial.trial_id, pickle.loads(result.pop("reply")))
             if trial.trial_id not in self.scheduler.running and not result["done"]:
-                trial.temporary_state.ray_actor.take.remote(None, None)
+                _actor(trial).take.remote(None, None)
         else:
             self.gpu_memory = result["gpu_memory"]
             self._hand_over(trial)
@@ -138,7 +137,7 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, on_tick: Callable[[str], N
         "RAY_AIR_NEW_OUTPUT": "0",
     }
     logging.getLogger("ray").setLevel(logging.CRITICAL)
-    with mock.patch.dict(os.environ, environment), warnings.catch_warnings(action="ignore"):
+    with guard.environment(environment), warnings.catch_warnings(action="ignore"):
         try:
             tune.run(
                 PackTrial,
@@ -166,7 +165,11 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, on_tick: Callable[[str], N
     }
 
 
+def _actor(trial: Trial) -> Any:
+    return trial.temporary_state.ray_actor
+
+
 def _release(trials: list[Trial]) -> None:
     for trial in trials:
-        if not trial.is_finished() and (actor := trial.temporary_state.ray_actor):
+        if not trial.is_finished() and (actor := _actor(trial)):
             ray.kill(actor)

@@ -12,9 +12,11 @@ from harness.data.metrics import over_seeds, score
 from harness.study.ledger import Ledger
 from harness.study.plan import Configuration, Fit
 from harness.study.scheduler import REFIT_SHARE
+from harness.study.screening import swinging
 from harness.study.search import Candidate
 from harness.surrogate import HeldOut, Part, Surrogate
 from harness.surrogate.blending import blend_weights
+from trainables.model import Model
 from trainables.settings import NetworkSettings
 
 LEVEL = 0.9  # of the intervals whose coverage is reported
@@ -35,7 +37,10 @@ class Winner:
         self.dataset = self.plan.datasets[self.plan.reference]
         self.known = np.flatnonzero(~self.dataset.split.test)
         self.span = span_of(self.dataset.rows.y[self.known])
-        self.members, self.held_out, self.held_out_scores = self._blend(ranked)
+        self.swinging = self._screen(ranked)
+        self.members, self.held_out, self.held_out_scores = self._blend(
+            [own for own in ranked if own not in self.swinging]
+        )
         parts = [part for member in self.members for part in self._parts(member, self._fold_fits(member.config))]
         self.tested = Surrogate.create(parts, self.plan.table, self.known, self.held_out)
         self.summary, self.predictions = self._test()
@@ -43,17 +48,21 @@ class Winner:
 
     @classmethod
     def choose(cls, ledger: Ledger, candidates: list[Candidate]) -> "Winner | None":
-        smooth = ledger.plan.spec.winner.smooth
-        told = [(candidate.values[0], candidate.configurations[0]) for candidate in candidates if candidate.values]
-        ranked = [
-            config
-            for value, config in sorted(told, key=lambda pair: pair[0])
-            if math.isfinite(value) and config.settings.savable and (config.settings.smooth or not smooth)
-        ]
+        sound = sorted((own for own in candidates if own.sound), key=lambda own: own.values or [])
+        ranked = [config for own in sound if ledger.plan.may_win(config := own.configurations[0])]
         return cls(ledger, ranked[: _CONSIDERED if ledger.plan.spec.winner.members > 1 else 1]) if ranked else None
 
     def _fold_fits(self, config: Configuration) -> list[Fit]:
         return [Fit(config, seed) for seed in range(self.plan.seeds)]
+
+    def _screen(self, ranked: list[Configuration]) -> list[Configuration]:
+        if len(ranked) < 3:
+            return []
+        table, store = self.plan.table, self.ledger.store
+        models = (Model(config.settings, store.model_arrays(Fit(config, 0).id)).predict for config in ranked)
+        movable = [number for number, name in enumerate(table.features) if name in table.inputs]
+        flags = swinging(models, self.dataset.rows.x[self.known], movable, self.span)
+        return [] if flags is None or flags.all() else [own for own, flag in zip(ranked, flags, strict=True) if flag]
 
     def _blend(self, ranked: list[Configuration]) -> tuple[list[_Member], HeldOut, dict[str, float]]:
         folds = [self.dataset.fold(seed) for seed in range(self.plan.seeds)]
@@ -61,7 +70,7 @@ class Winner:
         y = np.concatenate([fold.validation.y for fold in folds])
         store = self.ledger.store
         predicted = np.stack(
-            [np.concatenate([store.arrays(fit.id)["validation"] for fit in self._fold_fits(own)]) for own in ranked]
+            [np.concatenate([store.validation_predictions(fit.id) for fit in self._fold_fits(own)]) for own in ranked]
         )
 
         def mixed(weights: np.ndarray) -> np.ndarray:
@@ -76,7 +85,7 @@ class Winner:
         alone[0] = 1
         options = [alone]
         if len(ranked) > 1:
-            tail = np.concatenate([fold.validation.tail.any(1) for fold in folds])
+            tail = np.concatenate([fold.validation.rare for fold in folds])
             rows = tail if "tail" in objective and tail.sum() >= 10 else np.ones_like(tail)
             options.append(blend_weights(predicted[:, rows], y[rows], self.plan.spec.winner.members))
         # The blend is fitted for squared error, so under another objective it must prove itself.
@@ -86,12 +95,9 @@ class Winner:
         return members, HeldOut(rows, mixed(weights)), scores(weights)
 
     def _parts(self, member: _Member, fits: list[Fit]) -> list[Part]:
-        config, parts = member.config, []
-        for fit in fits:
-            arrays = self.ledger.store.arrays(fit.id)
-            del arrays["validation"]
-            parts.append(Part(config.family, config.settings.in_effect(), arrays, member.weights / len(fits)))
-        return parts
+        config, weights = member.config, member.weights / len(fits)
+        arrays = [self.ledger.store.model_arrays(fit.id) for fit in fits]
+        return [Part(config.family, config.settings.in_effect(), own, weights) for own in arrays]
 
     def _test(self) -> tuple[dict[str, Any], pd.DataFrame]:
         table, test, numbers = self.plan.table, self.dataset.test, np.flatnonzero(self.dataset.split.test)
@@ -108,6 +114,7 @@ class Winner:
                 }
                 for member in self.members
             ],
+            "screened_out": [config.name for config in self.swinging],
             **self.held_out_scores,
             **score("test", predicted, test, self.span, self.dataset),
             "interval_level": LEVEL,

@@ -13,7 +13,7 @@ import torch
 from harness.data.dataset import Dataset, Fold
 from harness.data.metrics import score
 from harness.study.plan import Fit
-from harness.study.store import Record, pack_arrays, unpack_arrays
+from harness.study.store import VALIDATION, Record, pack_arrays, unpack_arrays
 from trainables.errors import UserError
 from trainables.model import Model, fit_estimator
 from trainables.pack import Pack
@@ -135,7 +135,7 @@ class _Work:
                 extras = extras | score(prefix, model.predict(rows.x), rows, self.folds[fit.seed].span, self.dataset)
         record["figures"] |= extras
         kept = outcome.arrays if fit.config.settings.savable else {}
-        return fit.id, record, pack_arrays(kept | {"validation": predicted})
+        return fit.id, record, pack_arrays(kept | {VALIDATION: predicted})
 
 
 def claim_device(gpu_share: float) -> str:

@@ -20,12 +20,16 @@ Predict = Callable[[np.ndarray], np.ndarray]
 def wander(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """How far the predictions `y` [rows, outputs] stray from those polynomials. It is 0 on the lines."""
     squares = np.zeros_like(y)
-    for column, lines in enumerate(domain.levels):
-        if len(lines) <= min(MOST_LINES, len(domain.anchors) / LEAST_ROWS_A_LINE):
-            at = x[:, column]
-            if (between := (at > lines[0]) & (at < lines[-1]) & ~np.isin(at, lines)).any():
-                squares[between] += _along(predict, x[between], y[between], column, lines)
+    for column in grid_columns(domain):
+        at, lines = x[:, column], domain.levels[column]
+        if (between := (at > lines[0]) & (at < lines[-1]) & ~np.isin(at, lines)).any():
+            squares[between] += _along(predict, x[between], y[between], column, lines)
     return np.sqrt(squares)
+
+
+def grid_columns(domain: Domain) -> list[int]:
+    most = min(MOST_LINES, len(domain.anchors) / LEAST_ROWS_A_LINE)
+    return [column for column, lines in enumerate(domain.levels) if 1 < len(lines) <= most]
 
 
 def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: np.ndarray) -> np.ndarray:

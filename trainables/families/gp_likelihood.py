@@ -104,7 +104,7 @@ class Posterior:
                 by.rates[:, n], by.warps[:, n] = by_slope.sum(2), by_slope @ hyper.cosines.T
                 diagonal = self.jitter * self.points[n].size ** 2
             else:
-                by_shape, diagonal = 0, self.noise
+                by_shape, diagonal = np.zeros(()), self.noise
             own = shapes * diagonal[:, None]
             by_shape = by_shape + np.vstack([2 * weights[:, None] * own, sensitivity.diagonal() @ own])
             by.envelopes[:, n], by.levels[:, n] = by_shape[:, :-1].reshape(-1, *swells.shape[1:]), by_shape[:, -1]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
+import numba.extending
 
 # Numba notices an edit only in the file of the function that it caches, and not in the files of its callees.
 _SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("cpu_*.py"))))
@@ -14,7 +14,8 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "aero-
 # NaN and infinity keep their meaning, so that a diverged fit shows as one.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
-helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+intrinsic: Any = numba.extending.intrinsic  # the function as written types the call, and is not what is called
+helper: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 def compiled(function: Callable[..., Any], signature: Any) -> Any:

@@ -40,7 +40,7 @@ def targets(plan: Ints, work: Floats) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 @helper
-def squared_error(plan: Ints, work: Floats, predicted: Floats) -> float:
+def squared_error(plan: Ints, work: Floats, predicted: Floats) -> np.float32:
     """Return L_f, and replace the predictions by its gradient."""
     y, _, weight, _ = targets(plan, work)
     total, scale, width = f32(0), f32(1) / f32(plan[OUTPUTS]), plan[WIDTH]
@@ -62,7 +62,7 @@ def separate(plan: Ints, weights: Floats, gradient: Floats, work: Floats, losses
 
 
 @helper
-def open_gates(plan: Ints, gates: Ints, work: Floats, c: Floats) -> float:
+def open_gates(plan: Ints, gates: Ints, work: Floats, c: Floats) -> np.float32:
     """Fill c [k, STRIDE], replace the gates' logits by L_c's gradient, and return L_c."""
     _, label, _, share = targets(plan, work)
     k, width, loss = plan[COPIES], plan[WIDTH], f32(0)
@@ -136,7 +136,7 @@ def copy_rows(to: Floats, source: Floats, source_stride: int, rows: int, width: 
 
 
 @helper
-def cross_entropy(gradient: Floats, logit: Floats, sign: float, weight: Floats, width: int) -> float:
+def cross_entropy(gradient: Floats, logit: Floats, sign: float, weight: Floats, width: int) -> np.float32:
     """The loss softplus(sign * logit), and its gradient."""
     loss = f32(0)
     for b in range(width):

@@ -4,7 +4,7 @@ Activations are [units + 1, STRIDE]: vectors run along the batch, so no width ne
 which makes the bias one more row of the weights. Functions take pointers, whose types are named here for the reader.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from trainables.kernels import cpu_tiles as tiles
 from trainables.kernels.compiling import helper
 from trainables.kernels.cpu_tiles import LANES, SPAN, TILE, at, power_of_two
 
-Floats = Ints = Any
+Floats: TypeAlias = Any
+Ints: TypeAlias = Any
 f32 = np.float32
 
 CHUNK = 128  # rows of a batch at a time: a network's activations stay in the cache
 STRIDE = CHUNK + 16  # not a power of two, or the rows would fight over the same cache sets
 RELU, SILU, GELU, TANH = range(4)
+SET, ADD, TO_INPUTS = range(3)  # the modes of `backward`
 
 # A stack's description is a run of integers: these fields, then its layer sizes. Places count floats in the workspace.
 WEIGHTS_AT, COPY_SIZE, UNITS_AT, COPY_UNITS, SLOPES_OFFSET, SPARE_AT, SPARE_SIZE, ACTIVATION, LAYERS, SIZES = range(10)
@@ -145,6 +147,3 @@ def backward(
             product(below, at(weights, place), columns, np.int64(1), above, stride, shape, finish, other)
             above = below
     return above
-
-
-SET, ADD, TO_INPUTS = range(3)

@@ -6,7 +6,8 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
+
+from trainables.kernels.compiling import intrinsic
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
@@ -110,7 +111,8 @@ def _product_tile(vectors: int) -> Any:
 
     @intrinsic
     def tile(
-        _: Any, out: Any, a: Any, a_row: Any, a_step: Any, b: Any, stride: Any, rows: Any, depth: Any, finish: Any, other: Any
+        _: Any, out: Any, a: Any, a_row: Any, a_step: Any, b: Any, stride: Any,
+        rows: Any, depth: Any, finish: Any, other: Any,
     ) -> Any:  # fmt: skip
         index = types.int64
         return types.void(FLOATS, FLOATS, index, index, FLOATS, index, index, index, index, FLOATS), generate

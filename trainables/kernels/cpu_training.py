@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from trainables.kernels import cpu_families as fields
-from trainables.kernels.compiling import helper
+from trainables.kernels.compiling import helper, intrinsic
 from trainables.kernels.cpu_families import BATCH, FAN_IN, FIRST_STACK, OUTPUTS, PARAMETERS, STACK_FIELDS, STREAMS
 from trainables.kernels.cpu_layers import ADD, CHUNK, LAYERS, SET, SIZES, STRIDE, Floats, Ints, dots, f32, product
 from trainables.kernels.cpu_tiles import FLOATS, LANES, PLAIN, at

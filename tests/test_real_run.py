@@ -1,0 +1,139 @@
+"""One real run of `smoke` through Ray, Optuna and MLflow, watched from outside."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+
+from harness.data.burgers import burgers_frame
+from tests.processes import Run, assert_one_run_a_fit, query, wait_until
+from tests.studies import write_study
+from trainables.kernels import compiling
+
+STRACE = shutil.which("strace")
+
+
+def is_loopback(text):
+    address = ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    root = tmp_path_factory.mktemp("smoke")
+    home, work, trace = root / "home", root / "work", root / "trace"
+    home.mkdir(), work.mkdir()
+    watch = [STRACE, "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,listen,bind", "-o", trace] if STRACE else []
+    seen = SimpleNamespace(listening=set(), tokens=set(), home=home, work=work, trace=trace)
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="t") as scratch:
+        places = {"HOME": str(home), "TMPDIR": scratch, "XDG_CACHE_HOME": str(compiling._CACHE.parents[1])}
+        with Run("study=smoke", cwd=work, prefix=watch, **places) as run:
+
+            def look():
+                for process in run.family():
+                    with suppress(psutil.Error):
+                        seen.listening |= {own.laddr.ip for own in process.net_connections() if own.status == "LISTEN"}
+                        if process.name() == "gcs_server":
+                            seen.tokens.add(
+                                tuple(process.environ().get(f"RAY_AUTH_{key}") for key in ("MODE", "TOKEN"))
+                            )
+                with suppress(subprocess.TimeoutExpired):
+                    return run.process.wait(0.5) is not None
+
+            wait_until(look, seconds=400)
+            seen.output = run.finish()
+        run.log.unlink()
+        seen.left_in_scratch = [path.name for path in Path(scratch).iterdir()]
+    seen.folder = work / "runs/smoke"
+    seen.results = pd.read_parquet(seen.folder / "results.parquet")
+    return seen
+
+
+def test_it_leaves_results_a_report_and_a_model(smoke):
+    assert smoke.results["status"].tolist() == ["ok"] * 6
+    assert smoke.results["test_mse"].max() < 1e-3
+    assert json.loads((smoke.folder / "summary.json").read_text())["winner"]["test_mse"] < 1e-3
+    assert "fits best" in (smoke.folder / "report.md").read_text()
+    assert "Report: runs/smoke/report.md" in smoke.output
+    assert not re.search(r"(?i)\bray\b|warning|INFO", smoke.output)
+
+
+def test_mlflow_holds_the_study_its_configurations_and_its_fits(smoke):
+    import mlflow
+
+    database = smoke.work / "runs/mlflow.db"
+    assert_one_run_a_fit(database, smoke.folder)
+    client = mlflow.MlflowClient(f"sqlite:///{database}")
+    experiment = client.get_experiment_by_name("smoke").experiment_id
+    assert f"/#/experiments/{experiment}/runs?workflowType=machine_learning" in smoke.output
+    row = smoke.results.query("allocator == 'partition' and seed == 1").iloc[0]
+    (fit,) = client.search_runs([experiment], f"tags.`harness.key` = '{row['fit']}'")
+    assert (fit.data.params["partition_dim"], fit.data.params["seed"]) == ("x", "1")
+    assert {"harness.data_hash", "version.torch"} <= set(fit.data.tags)
+    for metric in ("val_mse", "val_mae", "test_mse", "test_mae", "test_tail_mse", "test_tail_mae"):
+        assert fit.data.metrics[metric] == row[metric]
+    for loss in ("L_f", "L_c"):
+        curve = sorted(client.get_metric_history(fit.info.run_id, loss), key=lambda point: point.step)
+        assert (curve[-1].step, curve[-1].value < curve[0].value) == (row["steps"], True)
+    configuration = client.get_run(fit.data.tags["mlflow.parentRunId"])
+    study = client.get_run(configuration.data.tags["mlflow.parentRunId"])
+    assert (configuration.info.run_name, study.info.run_name, study.info.status) == (row["config"], "smoke", "FINISHED")
+    assert {"report.md", "figures", "model"} <= {item.path for item in client.list_artifacts(study.info.run_id)}
+    model = mlflow.pyfunc.load_model(f"{study.info.artifact_uri}/model")
+    rows = burgers_frame()[::50]
+    assert (model.predict(rows)["u"] - rows["u"]).abs().mean() < 0.1
+
+
+def test_it_listens_on_loopback_only_with_a_token(smoke):
+    assert smoke.listening
+    assert all(map(is_loopback, smoke.listening)), smoke.listening
+    ((mode, token),) = smoke.tokens
+    assert (mode, len(token)) == ("token", 64)
+
+
+@pytest.mark.skipif(not STRACE, reason="needs strace")
+def test_it_connects_nowhere_else(smoke):
+    calls = [line for line in smoke.trace.read_text().splitlines() if "connect(" in line and "AF_INET" in line]
+    assert calls
+    assert [line for line in calls if not is_loopback(re.search('"([^"]+)"', line)[1])] == []
+
+
+def test_it_writes_nothing_outside_out(smoke):
+    assert [path.name for path in smoke.work.iterdir()] == ["runs"]
+    assert [path for path in smoke.home.rglob("*") if path.is_file()] == []
+    assert smoke.left_in_scratch == []
+
+
+DECLARED_GPU = """
+import sys
+import harness, ray
+from unittest import mock
+
+init = ray.init
+with mock.patch("torch.cuda.device_count", lambda: 1), mock.patch("ray.init", lambda **o: init(**o | {"num_cpus": 3})):
+    harness.run_study(sys.argv[1], quiet=True)
+"""
+
+
+def test_packs_share_a_declared_gpu_by_fraction(tmp_path, monkeypatch):
+    """Of three cores only two can work, since each pack is given half of the one GPU."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    study = write_study(
+        tmp_path, models={"FCN": {"family": "fcn", "widths": "3*64"}}, train={"steps": 100_000}, seeds=2
+    )
+    subprocess.run([sys.executable, "-c", DECLARED_GPU, study], check=True, cwd=tmp_path, timeout=400)
+    first, second = map(json.loads, query(tmp_path / "runs/wing/study.db", "select record from fits")["record"])
+    assert [(own["place"]["gpu_ids"], own["place"]["gpu_share"]) for own in (first, second)] == [(["0"], 0.5)] * 2
+    assert first["place"]["process"] != second["place"]["process"]
+    assert max(first["started"], second["started"]) < min(first["ended"], second["ended"])
+    assert json.loads((tmp_path / "runs/wing/summary.json").read_text())["last_training"]["workers"] == 2
