@@ -1,5 +1,6 @@
 """What every command shares: `key=value` words, help, and errors without tracebacks."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -11,6 +12,8 @@ from trainables.errors import UserError
 def run_command(command: Callable[[dict[str, Any]], int | None], usage: str | None) -> NoReturn:
     """Call `command` with the parsed words, keyed by dotted name, and exit with the status that it returns."""
     words = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be past the terminal's encoding
     if {"-h", "--help", "help"} & set(words):
         print(usage)
         sys.exit(0)

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from trainables.errors import UserError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
+_YAML_ADVICE = "Indent with spaces, not tabs or no-break spaces, and quote unusual text."
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -42,7 +43,7 @@ def parse_yaml(content: bytes, origin: str) -> dict[str, Any]:
         raise UserError(f"{origin} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{origin}{line}: {error.problem}. Indent with spaces, and quote unusual text.") from None
+        raise UserError(f"{origin}{line}: {error.problem}. {_YAML_ADVICE}") from None
     except RecursionError:
         raise UserError(f"{origin} is nested too deeply to be a study.") from None
     if not isinstance(parsed, dict):

@@ -56,6 +56,12 @@ def test_verdicts(outcomes, word):
     assert _verdict("A beats B", [kinds[own] for own in outcomes]).startswith(f"**{word}**")
 
 
+def test_a_gain_in_the_tail_is_not_enough_for_the_claim_about_rare_rows():
+    better, unknown = Estimate(0.5, 0.4, 0.6, 9, 0.01), Estimate(1.1, 0.5, 2, 9, 0.5)
+    assert _verdict("The gain is in the rare rows", [better, unknown]).startswith("**not shown**")
+    assert _verdict("The gain is in the rare rows", [better, better]).startswith("**holds**")
+
+
 def test_the_finding_follows_the_results_and_is_rebuilt_without_the_data(tmp_path):
     models = {"MTL": {"family": "clusternet", "k": [2, 3], "lr": 1e-6}, "FCN": {"family": "fcn", "match": "MTL"}}
     study = run_here(write_study(tmp_path, models=models, seeds=4), report=True)
@@ -128,8 +134,9 @@ def test_the_quality_study_runs_on_another_table(tmp_path):
     assert set(study.results["steps"]) == {8}
 
 
-def test_a_study_stored_in_format_1_opens_whole(tmp_path):
+def test_a_study_stored_in_format_1_opens_whole(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).parent / "fixtures/study_v1", tmp_path / "study_v1")
+    monkeypatch.chdir(tmp_path / "study_v1")
     stored, orders = pd.read_parquet(tmp_path / "study_v1/results.parquet"), []
     rebuild({"study": "study_v1", "out": str(tmp_path)})
     assert "fits best" in checked_text(tmp_path / "study_v1")

@@ -11,6 +11,7 @@ from harness.report.statistics import ranking
 from harness.study.folder import Study
 from harness.study.plan import Plan
 from harness.study.store import Store
+from search_spaces.data import BUILT_IN
 
 _SIZE_TOLERANCE = 0.05
 
@@ -20,6 +21,7 @@ class Report:
         self.study, self.plan, self.store, self.to = study, plan, store, to
         self.spec, self.summary, self.table = study.spec, study.summary, plan.table
         self.objective, self.conditions = study.spec.search.objective, list(plan.datasets)
+        self.follows_paper = self.spec.report.paper and self.spec.data.source in BUILT_IN
         self.results = study.results.reindex(columns=list(dict.fromkeys([*study.results, "k", "allocator", "balance"])))
         self._fits = dict(iter(self.results.groupby(["label", "condition"], sort=False)))
         self.settings = self.results.groupby("label", sort=False).first()  # a row for each label

@@ -21,6 +21,7 @@ STYLE: Any = {
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.08,
     "lines.markersize": 4,
     "lines.linewidth": 1.4,
 }

@@ -22,6 +22,8 @@ def finding(report: Report) -> Iterator[str]:
         f"{md.text(md.metric_words(report.objective))} of {md.counted(len(report.settings), 'configuration')}, and a "
         f"{md.text(md.metric_words(metric))} of {md.with_interval(estimate(by_seed(report.fits(best), metric)))}."
     )
+    if report.follows_paper:
+        return  # its claims hold the comparisons
     ratios = holm([ratio(report.fits(best), report.fits(rival), metric) for rival in rivals])
     yield "\n".join(
         f"- Against {md.text(report.name(rival))}, its error is {md.as_ratio(found)}, {_OUTCOMES[found.verdict]}."
@@ -49,6 +51,8 @@ def tally(fits: pd.DataFrame) -> str:
 
 
 def section(report: Report) -> Iterator[str]:
+    if report.follows_paper:
+        return  # the table beside the paper's has every row
     ranked, best = list(report.ranking.index), report.ranking.index[0]
     shown = set(ranked[: _MOST_ROWS if report.plan.grids else 12]) | set(report.best_of_each(report.settings["model"]))
     unsound = [
@@ -83,7 +87,7 @@ def section(report: Report) -> Iterator[str]:
 
 
 def loss_curves(report: Report) -> Iterator[str]:
-    if report.spec.report.paper:
+    if report.follows_paper:
         return  # its own figures show them
     curves = {label: report.curves(label) for label in report.best_of_each(report.series)[:12]}
     curves = {label: curve for label, curve in curves.items() if len(curve)}

@@ -34,19 +34,17 @@ PUBLISHED: dict[str, dict[str, tuple[float, float] | None]] = {
 }
 _NEGLIGIBLE, _NEARLY_ALWAYS = 1.5, 0.9
 _INDIFFERENT, _SINGLE = "The allocation hardly matters", "One cluster is active at a time"
+_RARE = "The gain is in the rare rows"
 _BEATS_FCN = {rival: f"MTL beats {rival}" for rival in ("the paper's FCNs", "an FCN of equal size")}
 _RULES = (
     "A claim of the form “beats” **holds** if every comparison behind it is shown to go its way, **holds in part** if "
     "some are and none goes against it, is **mixed** if some go each way, and **fails** if some go against it and none "
     "for it. Holm's correction covers all the comparisons in a column. The gain is in the rare rows if the MTL beats "
-    "the FCN in the tail, and by more than outside it. “Hardly matters” holds if every pair's interval lies within a "
+    "the FCN in the tail and by more than outside it, so there a pair of models counts once. "
+    "“Hardly matters” holds if every pair's interval lies within a "
     f"factor of {_NEGLIGIBLE}, and fails if one is shown to differ and exceeds it. One cluster is active if exactly "
     f"one c exceeds 0.1, and that claim asks it of {_NEARLY_ALWAYS * 100:.0f} % of the rows."
 )
-
-
-def applies(report: Report) -> bool:
-    return report.spec.report.paper and report.spec.data.source in PUBLISHED
 
 
 @dataclass
@@ -89,7 +87,7 @@ def _column(report: Report, condition: str, gate: str) -> _Column:
         claims["Partition by x is best"] = against({name: own for name, own in mtl.items() if name == "MTL_x"}, mtl)
     else:
         claims[_INDIFFERENT] = {f"{a} / {b}": ratio(mtl[a], mtl[b], "test_mse") for a, b in combinations(mtl, 2)}
-    rare = claims["The gain is in the rare rows"] = {}
+    rare = claims[_RARE] = {}
     for a, b in product(mtl, fcn):
         tail, bulk = (
             by_seed(mtl[a], metric) / by_seed(fcn[b], metric) for metric in ("test_tail_mse", "test_bulk_mse")
@@ -101,10 +99,9 @@ def _column(report: Report, condition: str, gate: str) -> _Column:
     verdicts = {claim: _verdict(claim, list(own.values())) for claim, own in claims.items()}
     shares = [estimate(by_seed(fits, "gate_single").clip(1e-4)) for fits in mtl.values()]
     holds, fails = all(own.low >= _NEARLY_ALWAYS for own in shares), any(own.high < _NEARLY_ALWAYS for own in shares)
-    values = [round(100 * by_seed(fits, "gate_single").mean(), 1) for fits in mtl.values()]
-    verdicts[_SINGLE] = (
-        f"**{'holds' if holds else 'fails' if fails else 'not shown'}** ({min(values):g} to {max(values):g} % of rows)"
-    )
+    values = sorted({round(100 * by_seed(fits, "gate_single").mean(), 1) for fits in mtl.values()})
+    extent = f"{values[0]:g}" + f" to {values[-1]:g}" * (len(values) > 1)
+    verdicts[_SINGLE] = f"**{'holds' if holds else 'fails' if fails else 'not shown'}** ({extent} % of rows)"
     return _Column(condition, gate, claims, verdicts)
 
 
@@ -112,6 +109,9 @@ def _verdict(claim: str, found: list[Estimate]) -> str:
     outcomes = [own.verdict for own in found if own.count]
     if not outcomes:
         return "**not shown** (no pair of sound fits)"
+    if claim == _RARE:  # a pair of models is for it only if both of its comparisons are
+        pairs = [{tail, excess} for tail, excess in zip(outcomes[::2], outcomes[1::2], strict=False)]
+        outcomes = ["worse" if "worse" in pair else "better" if pair == {"better"} else "not shown" for pair in pairs]
     if claim == _INDIFFERENT:
         close = all(own.low > 1 / _NEGLIGIBLE and own.high < _NEGLIGIBLE for own in found)
         apart = any(own.verdict != "not shown" and max(own.value, 1 / own.value) > _NEGLIGIBLE for own in found)
@@ -133,7 +133,7 @@ def _verdict(claim: str, found: list[Estimate]) -> str:
 
 
 def finding(report: Report) -> Iterator[str]:
-    if not applies(report) or not (columns := _columns(report)):
+    if not report.follows_paper or not (columns := _columns(report)):
         return
     for condition in report.conditions:
         column = next(own for own in columns if own.condition == condition)
@@ -149,7 +149,7 @@ def finding(report: Report) -> Iterator[str]:
 
 
 def section(report: Report) -> Iterator[str]:
-    if not applies(report):
+    if not report.follows_paper:
         return
     published = PUBLISHED[report.spec.data.source]
     yield "## Our errors beside the paper's"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from matplotlib.colors import ListedColormap
 
-from harness.report import drawing, paper_claims, paper_fields
+from harness.report import drawing, paper_fields
 from harness.report import markdown as md
 from harness.report.context import Report
 from harness.report.statistics import by_seed
@@ -45,7 +45,7 @@ def _trained(report: Report) -> list[_Trained]:
 
 def section(report: Report) -> Iterator[str]:
     source = report.spec.data.source
-    if not paper_claims.applies(report) or (report.table.inputs, report.table.outputs) != BUILT_IN[source]:
+    if not report.follows_paper or (report.table.inputs, report.table.outputs) != BUILT_IN[source]:
         return
     burgers, trained, dataset = source == "burgers", _trained(report), report.plan.datasets[report.plan.reference]
     gated = [own for own in trained if hasattr(own.settings, "gate")]

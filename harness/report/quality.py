@@ -23,7 +23,7 @@ _REMEDIES = {"oversample": "oversampled FCN", "weight": "weighted FCN"}
 
 
 def _applies(report: Report) -> bool:
-    return len(report.conditions) > 1 and not report.spec.report.paper
+    return len(report.conditions) > 1 and not report.follows_paper
 
 
 def _roles(report: Report) -> dict[str, list[str]]:

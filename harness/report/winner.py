@@ -26,7 +26,7 @@ def finding(report: Report) -> Iterator[str]:
         own for own in report.best_of_each(report.settings["family"]) if own not in rivals and report.curves(own).empty
     ]
     errors = report.ranking.loc[rivals, "test_mse"].clip(1e-300)
-    names = ["one fit of the leader", *(md.text(report.series[rival]) for rival in rivals[1:])]
+    names = ["the best configuration's fits taken singly", *(md.text(report.series[rival]) for rival in rivals[1:])]
     margins = [
         f"{md.factor(winner['test_mse'] / error)}× that of {name}" for name, error in zip(names, errors, strict=True)
     ]
@@ -98,12 +98,14 @@ def section(report: Report) -> Iterator[str]:
     tail = f", and {md.percent(winner['tail_coverage'])} of the {winner['tail_values']} in the tail" * bool(
         winner["tail_values"]
     )
+    cautious = winner["coverage"] > winner["interval_level"] + 0.03 and report.summary["seeds"] > 1
+    caution = " They are calibrated on single fits, so for a mean of several they are cautious." * cautious
     slopes = "continuous" if winner["smooth"] else "not continuous; `winner.smooth=true` asks for that"
     yield (
         f"On the test rows its MSE is {md.number(winner['test_mse'])}, its tail MSE "
         f"{md.number(winner['test_tail_mse'])} and its worst error {md.number(winner['test_max_error'])}. Its "
         f"{md.percent(winner['interval_level'])} intervals hold {md.percent(winner['coverage'])} of the test "
-        f"values{tail}. Its derivatives are {slopes}."
+        f"values{tail}.{caution} Its derivatives are {slopes}."
         + " These figures were recorded before it was refitted on all rows."
         * winner["refitted"]
     )

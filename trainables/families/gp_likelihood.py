@@ -96,7 +96,7 @@ class Posterior:
         sensitivity = inverse - np.outer(weights / variance, weights)  # twice the value's derivative in K
 
         table = np.zeros((len(weights) + 1, len(free)))  # V, and the gradient as one more row
-        by, mixing = hyper.like(table), hyper.like(free).mixes.any((0, 1))
+        by, mixing = hyper.like(table), hyper.like(free).mixes.sum((0, 1)) > 0
         shapes = np.column_stack([swells.reshape(len(weights), -1), np.ones(len(weights))])
         for n in range(len(hyper.levels)):
             if n < len(self.points):
