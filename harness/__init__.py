@@ -3,6 +3,10 @@
 import importlib
 from typing import Any
 
+from harness.imports import ignore_data_folders
+
+ignore_data_folders()
+
 __all__ = ["UserError", "load", "read_table", "run_study"]
 
 # Loaded on demand: torch, Ray and MLflow each take over a second to import.

@@ -47,7 +47,7 @@ def _size(plan: Plan) -> str:
     budget = [f"{search.trials} trials a model"] * bool(search.trials) + [f"{search.seconds or 0:g} s"] * bool(
         search.seconds
     )
-    return f"A {search.sampler} search of {' within '.join(budget)}"
+    return f"sampler {search.sampler}, {' within '.join(budget)}"
 
 
 def ui_words(tracker: "Tracker") -> str:
@@ -96,22 +96,26 @@ class Progress:
 
 
 def closing_words(study: "Study", tracker: "Tracker", seconds: float) -> str:
-    from harness.report.statistics import ranking
+    from harness.report.markdown import number
+    from harness.report.statistics import ranking, trial_names
 
     objective, counts, results = study.spec.search.objective, study.summary["fits"], study.results
     board = ranking(results[results["condition"] == tracker.plan.reference], objective).head(_SHOWN)
+    if not tracker.plan.grids:
+        board = board.rename(trial_names(results))
     width = max(map(len, ["configuration", *board.index]))
-    lines = [f"{'configuration':<{width}}  {objective:>12}  {'test_mse':>9}  {'test_tail_mse':>13}"]
-    lines += [
-        f"{name:<{width}}  {row[objective]:>12.2e}  {row['test_mse']:>9.2e}  {row['test_tail_mse']:>13.2e}"
-        for name, row in board.iterrows()
-    ]
+    metrics = list(dict.fromkeys([objective, "test_mse", "test_tail_mse"]))
+    rows = [("configuration", metrics), *((name, map(number, row[metrics])) for name, row in board.iterrows())]
+    lines = ["  ".join([f"{name:<{width}}", *(f"{cell:>13}" for cell in cells)]) for name, cells in rows]
     lines += ["", f"Fits:   {', '.join(f'{n} {status}' for status, n in counts.items() if n)}, in {seconds:.0f} s"]
     if counts["failed"]:
         failed = results[results["status"] == "failed"].iloc[0]
         lines.append(f"Failed: {failed['config']}: {failed['cause']} The same command tries the failed fits again.")
     if winner := study.summary["winner"]:
-        lines += [f"Winner: {winner['config']}, test MSE {winner['test_mse']:.2e}", f"Model:  {study.folder / 'model'}"]
+        lines += [
+            f"Winner: {winner['config']}, test MSE {number(winner['test_mse'])}",
+            f"Model:  {study.folder / 'model'}",
+        ]
     else:
         lines.append("Winner: none, since no model that can be saved trained soundly with every seed. See the report.")
     lines.append(f"Report: {study.folder / 'report.md'}")

@@ -51,18 +51,17 @@ class Tracker:
         self._tasks: deque[Callable[[], None]] = deque([self._open_study])
         self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._deliver, daemon=True)
-        self._imported = threading.Event()
 
     def start(self) -> None:
-        """Until `wait_for_import`, the caller should import nothing large: two threads can trip over shared modules."""
         if self._thread.ident is None:
             for key, value in _DEFAULTS.items():
                 os.environ.setdefault(key, value)
-            self._thread.start()
+            # Here and not in the thread: Tune imports MLflow too, and two threads at once leave it half made.
+            import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
-    def wait_for_import(self) -> None:
-        if self._thread.ident is not None:
-            self._imported.wait()
+            for name in ("mlflow", "alembic", "urllib3"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+            self._thread.start()
 
     def _later(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
@@ -126,16 +125,12 @@ class Tracker:
                 time.sleep(0.5 if self._closing else 2)
 
     def _connect(self) -> None:
-        try:
-            import mlflow.store.tracking.sqlalchemy_store
-        finally:
-            self._imported.set()
-        for name in ("mlflow", "alembic", "urllib3"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+        from mlflow import MlflowClient
+
         with FileLock(self.out / ".mlflow.lock"):  # studies that share `out` must not both create the database
             if not self.plan.spec.tracking.uri:
                 self._create_database()
-            self._client = mlflow.MlflowClient(self.uri)
+            self._client = MlflowClient(self.uri)
             self.experiment = self._experiment()
         runs: dict[str, Any] = {}
         token = None

@@ -32,7 +32,8 @@ def is_loopback(text):
 def smoke(tmp_path_factory):
     root = tmp_path_factory.mktemp("smoke")
     home, work, trace = root / "home", root / "work", root / "trace"
-    home.mkdir(), work.mkdir()
+    home.mkdir()
+    (work / "polars").mkdir(parents=True)  # named like a library that MLflow looks for
     watch = [STRACE, "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,listen,bind", "-o", trace] if STRACE else []
     seen = SimpleNamespace(listening=set(), tokens=set(), home=home, work=work, trace=trace)
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="t") as scratch:
@@ -109,7 +110,7 @@ def test_it_connects_nowhere_else(smoke):
 
 
 def test_it_writes_nothing_outside_out(smoke):
-    assert [path.name for path in smoke.work.iterdir()] == ["runs"]
+    assert {path.name for path in smoke.work.iterdir()} == {"polars", "runs"}
     assert [path for path in smoke.home.rglob("*") if path.is_file()] == []
     assert smoke.left_in_scratch == []
 

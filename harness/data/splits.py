@@ -47,7 +47,7 @@ def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
             description = f"whole groups of {name}"
         test = np.isin(units, units[test])
         if len(held := column[test].unique()) <= 6:
-            description += f" ({', '.join(str(value) for value in sorted(held))})"
+            description += f" ({', '.join(own if isinstance(own, str) else f'{own:.10g}' for own in sorted(held))})"
     others = pd.factorize(units[~test])[0]
     count, least = int(others.max(initial=-1)) + 1, 2 if kind != "random" else 5
     if count < least or len(others) < 5:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from harness.report import drawing
-from harness.report.statistics import ranking
+from harness.report.statistics import ranking, trial_names
 from harness.study.folder import Study
 from harness.study.plan import Plan
 from harness.study.store import Store
@@ -26,7 +26,7 @@ class Report:
         self._fits = dict(iter(self.results.groupby(["label", "condition"], sort=False)))
         self.settings = self.results.groupby("label", sort=False).first()  # a row for each label
         self.ranking = self.ranked(plan.reference)
-        self.series = self._name_series()
+        self.series, self._trial_names = self._name_series(), trial_names(self.results)
         plain = self.settings[(self.settings["family"] == "fcn") & (self.settings["balance"] == "none")]
         self.sized = plain[plain["model"].isin([space.name for space in plan.spaces if space.match])]
         palette, baseline = cycle(drawing.COLOURS), set(self.series[self.sized.index[:1]])
@@ -48,7 +48,16 @@ class Report:
 
     def name(self, label: str) -> str:
         """The shortest name that tells a configuration from the others."""
-        return self.series[label] if (self.series == self.series[label]).sum() == 1 else label
+        if (self.series == self.series[label]).sum() == 1:
+            return self.series[label]
+        return label if self.plan.grids else self._trial_names[label]
+
+    def chosen(self, label: str) -> str:
+        """The searched settings of a configuration."""
+        return label.removeprefix(self.settings.loc[label, "model"]).strip()
+
+    def label_of(self, config: str) -> str:
+        return self.results.loc[self.results["config"] == config, "label"].iloc[0]
 
     def colour(self, label: str) -> str:
         return self._colours[self.series[label]]

@@ -17,7 +17,8 @@ from harness.study.store import Store
 def write_report(study: Study, plan: Plan, store: Store, to: Path) -> None:
     (to / "figures").mkdir()
     report = Report(study, plan, store, to)
-    findings = [paper_claims.finding, quality.finding, leaderboard.finding, sweep.finding, winner.finding]
+    findings = [paper_claims.finding, quality.finding, leaderboard.finding, sweep.finding]
+    findings.insert(0 if study.spec.winner.members > 1 else len(findings), winner.finding)
     sections = [
         *(paper_claims.section, quality.section, leaderboard.section, sweep.section, searching.section),
         *(paper_figures.section, leaderboard.loss_curves, winner.section),

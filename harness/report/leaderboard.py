@@ -16,11 +16,16 @@ _OUTCOMES = {"better": "so it is better", "worse": "so it is worse", "not shown"
 def finding(report: Report) -> Iterator[str]:
     best, *rivals = report.best_of_each(report.settings["model"])
     metric = report.objective.replace("val_", "test_", 1)
+    chosen = (
+        f" Its settings are {md.text(report.chosen(best))}." if not report.plan.grids and report.chosen(best) else ""
+    )
+    alone = " by itself" if report.spec.winner.members > 1 else ""
     where = f" under “{md.text(report.plan.reference)}”" if report.spec.conditions else ""
     yield (
-        f"**{md.text(report.name(best))} fits best**{where}: it has the lowest "
+        f"**{md.text(report.name(best))} fits best{alone}**{where}: it has the lowest "
         f"{md.text(md.metric_words(report.objective))} of {md.counted(len(report.settings), 'configuration')}, and a "
         f"{md.text(md.metric_words(metric))} of {md.with_interval(estimate(by_seed(report.fits(best), metric)))}."
+        + chosen
     )
     if report.follows_paper:
         return  # its claims hold the comparisons
@@ -63,7 +68,7 @@ def section(report: Report) -> Iterator[str]:
     labels = [label for label in ranked if label in shown] + unsound[:_MOST_ROWS]
     ratios = holm([ratio(report.fits(label), report.fits(best), "test_mse") for label in labels[1:]])
     extras = ["test_mae", "test_tail_mse", *(["test_marked_mse"] if "test_marked_mse" in report.results else [])]
-    rows = []
+    rows, sampled = [], not report.plan.grids
     for label, against in zip(labels, ["", *map(md.judged, ratios)], strict=True):
         fits, size = report.fits(label), report.settings.loc[label, "parameters"]
         rows.append(
@@ -75,6 +80,7 @@ def section(report: Report) -> Iterator[str]:
                 md.with_interval(estimate(by_seed(fits, "test_mse"))),
                 against,
                 *(md.number(estimate(by_seed(fits, metric)).value) for metric in extras),
+                *[md.text(report.chosen(label))] * sampled,
             ]
         )
     yield "## Leaderboard" + (f" under “{md.text(report.plan.reference)}”" if report.spec.conditions else "")
@@ -83,7 +89,7 @@ def section(report: Report) -> Iterator[str]:
         f" {md.counted(left_out, 'other configuration')} can be found in `results.parquet`." if left_out else ""
     )
     header = ["Configuration", "Parameters", "Seeds", md.text(md.metric_words(report.objective)), "Test MSE"]
-    yield md.table([*header, "Against the first", *map(md.metric_words, extras)], rows)
+    yield md.table([*header, "Against the first", *map(md.metric_words, extras), *["Settings"] * sampled], rows)
 
 
 def loss_curves(report: Report) -> Iterator[str]:

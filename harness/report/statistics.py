@@ -61,6 +61,12 @@ def holm(ratios: Sequence[Estimate]) -> list[Estimate]:
     return adjusted
 
 
+def trial_names(results: pd.DataFrame) -> pd.Series:
+    """For each label, a name such as `FCN trial 3`. A sampled configuration's label is too long for a sentence."""
+    first = results.groupby("label", sort=False)[["model", "trial"]].first()
+    return first["model"] + " trial " + (first["trial"] + 1).astype(str)
+
+
 def ranking(results: pd.DataFrame, objective: str) -> pd.DataFrame:
     """A row for each label with a sound fit, by its objective; those that lost a seed come after the others."""
     metrics = list(dict.fromkeys([objective, "test_mse", "test_tail_mse", "parameters"]))

@@ -19,14 +19,17 @@ def finding(report: Report) -> Iterator[str]:
         yield "No model was saved: none that can be saved trained soundly with every seed."
         return
     members, seeds = winner["members"], report.summary["seeds"]
-    label = report.results.set_index("config")["label"].drop_duplicates().get(members[0]["config"], winner["config"])
-    what = f"blends {len(members)} configurations" if len(members) > 1 else f"is {md.text(report.name(label))}"
+    names = [md.text(report.name(report.label_of(member["config"]))) for member in members]
+    what = f"blends {md.listed(names)}" if len(members) > 1 else f"is {names[0]}"
     rivals = report.best_of_each(report.settings["model"])[:1]
     rivals += [
         own for own in report.best_of_each(report.settings["family"]) if own not in rivals and report.curves(own).empty
     ]
     errors = report.ranking.loc[rivals, "test_mse"].clip(1e-300)
-    names = ["the best configuration's fits taken singly", *(md.text(report.series[rival]) for rival in rivals[1:])]
+    names = [
+        "the best configuration's fits taken singly",
+        *(f"the best {md.text(report.series[own])}" for own in rivals[1:]),
+    ]
     margins = [
         f"{md.factor(winner['test_mse'] / error)}× that of {name}" for name, error in zip(names, errors, strict=True)
     ]
@@ -65,10 +68,14 @@ def _error_by_input(report: Report) -> dict[str, pd.DataFrame]:
     return dict(sorted(found.items(), key=lambda item: -item[1]["error"].max()))
 
 
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def _range(row: pd.Series, between: str) -> str:
     if isinstance(row["low"], str):
         return row["low"]
-    return f"{row['low']:.3g}" + (f"{between}{row['high']:.3g}" if row["high"] != row["low"] else "")
+    return _rounded(row["low"]) + (between + _rounded(row["high"]) if row["high"] != row["low"] else "")
 
 
 def _weakest(report: Report) -> str:
@@ -93,8 +100,12 @@ def section(report: Report) -> Iterator[str]:
         )
     if len(winner["members"]) > 1:
         yield "Each output is a weighted sum of these, with weights from out-of-fold predictions alone:"
-        rows = [[md.text(own["config"]), *(f"{w:.2f}" for w in own["weights"].values())] for own in winner["members"]]
-        yield md.table(["Member", *map(md.text, outputs)], rows)
+        rows = [
+            [md.text(report.name(label)), *(f"{w:.2f}" for w in own["weights"].values()), md.text(report.chosen(label))]
+            for own in winner["members"]
+            for label in [report.label_of(own["config"])]
+        ]
+        yield md.table(["Member", *map(md.text, outputs), "Settings"], rows)
     tail = f", and {md.percent(winner['tail_coverage'])} of the {winner['tail_values']} in the tail" * bool(
         winner["tail_values"]
     )

@@ -81,7 +81,6 @@ class _Run:
             self.tracker.configuration(config, [self.ledger.records[Fit(config, s).id] for s in range(self.plan.seeds)])
 
     def _choose_winner(self) -> list[Fit]:
-        self.tracker.wait_for_import()
         from harness.study.winner import Winner
 
         self.winner = Winner.choose(self.ledger, self.scheduler.candidates)

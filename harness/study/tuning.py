@@ -18,7 +18,7 @@ from harness.study.scheduler import Scheduler
 from harness.study.worker import PackTrial
 from trainables.errors import UserError
 
-_PATIENCE = 15.0  # seconds with no worker, after which the user is told
+_PATIENCE = 30.0  # seconds with no worker, after which the user is told
 
 
 class _EmptyTrials(Searcher):
