@@ -13,14 +13,13 @@ Exit status: 0 done, 1 some fits failed, 2 bad input, 130 or 143 interrupted. do
 """
 
 import os
-import signal
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from harness import guard  # noqa: F401
 from harness.cli import run_command
+from harness.stopping import stoppable
 from search_spaces.loading import load_study, read_study, shipped
 from search_spaces.parsing import parse_words
 from trainables.errors import UserError, suggest
@@ -61,16 +60,6 @@ def _run(study: str, overrides: dict[str, Any], quiet: bool) -> "Study | None":
     return driver.run(plan, provenance.command(study, overrides), started, quiet)
 
 
-class _Stopped(KeyboardInterrupt):
-    pass
-
-
-def _stop(number: int, frame: object) -> None:
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, signal.SIG_IGN)  # a second one must not cut the clean-up short
-    raise _Stopped(number)
-
-
 def main(words: dict[str, Any]) -> int:
     if not words:
         print("Studies (run one with `python -m harness.run study=NAME`; --help says more):")
@@ -79,13 +68,8 @@ def main(words: dict[str, Any]) -> int:
         return 0
     if not isinstance(name := words.pop("study", None), str):
         raise UserError(f"Name one study, as in study=smoke. {suggest('', shipped())}")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
-    try:
+    with stoppable("Stopped. Finished fits are kept: run the same command to resume."):
         study = _run(name, words, quiet=False)
-    except _Stopped as stop:
-        print("\nStopped. Finished fits are kept: run the same command to resume.", file=sys.stderr, flush=True)
-        os._exit(128 + stop.args[0])  # without waiting for what Ray or MLflow still have running
     return 0 if study is None or study.succeeded else 1
 
 

@@ -59,6 +59,7 @@ def test_a_study_with_no_shared_files_survives_the_loss_of_a_node(tmp_path, name
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="t", ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks cloud metadata addresses where it is
         shared = {"HOME": home, "RAY_TMPDIR": home, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"  # Linux's default, which lets a node leave loopback
         environment = os.environ | shared | {"PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(PLUGIN)])}
         start = [str(Path(sys.executable).with_name("ray")), "start", "--num-cpus=1", "--disable-usage-stats"]
         # The worker sees an empty folder where the head has the data, `out` and Ray's files.

@@ -21,20 +21,21 @@ from tests.studies import outcomes, run_here, write_study
 from trainables.errors import UserError
 
 
-def lengthy(folder, seeds, steps=15_000, **keys):
-    models = {"MTL": {"family": "clusternet", "k": [2, 3]}, "FCN": {"family": "fcn"}}
-    return write_study(folder, models=models, seeds=seeds, train={"steps": steps, "widths": "2*32"}, **keys)
+def lengthy(folder, packs):
+    """Each width makes a short pack of its own, so that an interruption always finds work left."""
+    models = {"MTL": {"family": "clusternet", "k": 2, "width": {"low": 24, "high": 23 + packs}, "depth": 2}}
+    return write_study(folder, models=models, train={"steps": 6000})
 
 
-def survive(tmp_path, endings, seeds, steps):
+def survive(tmp_path, endings, packs):
     """Each ending is a signal, and whether it waits for a new fit or comes at any moment, start-up included."""
-    study, folder, rng = lengthy(tmp_path, seeds, steps), tmp_path / "runs/wing", random.Random(0)
+    study, folder, rng = lengthy(tmp_path, packs), tmp_path / "runs/wing", random.Random(0)
     finished = pd.DataFrame({"id": [], "record": []})
     for number, after_a_fit in endings:
         with Run(f"study={study}", cwd=tmp_path) as run:
             if after_a_fit:
                 run.wait_until(lambda before=finished: stored_fits(folder) > len(before))
-            time.sleep(rng.uniform(0, 0.4 if after_a_fit else 12))
+            time.sleep(rng.uniform(0, 0.2 if after_a_fit else 11))
             scratch = {Path(own.cmdline()[-1]) for own in run.family() if "sweeper" in " ".join(own.cmdline())}
             # A terminal sends Ctrl-C to the whole process group.
             (os.killpg if number == signal.SIGINT else os.kill)(run.process.pid, number)
@@ -57,12 +58,12 @@ def survive(tmp_path, endings, seeds, steps):
 
 def test_killed_twice_and_stopped_both_ways_it_ends_as_if_undisturbed(tmp_path):
     numbers = [signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM]
-    survive(tmp_path, [(number, True) for number in numbers], seeds=8, steps=20_000)
+    survive(tmp_path, [(number, True) for number in numbers], packs=24)
 
 
 @pytest.mark.long
 def test_killed_twenty_times(tmp_path):
-    survive(tmp_path, [(signal.SIGKILL, turn % 3 == 2) for turn in range(20)], seeds=40, steps=20_000)
+    survive(tmp_path, [(signal.SIGKILL, turn % 3 == 2) for turn in range(20)], packs=80)
 
 
 def test_dying_workers_full_memory_and_a_cursed_fit_cost_only_that_fit(tmp_path):
@@ -142,18 +143,18 @@ def mlflow_server(folder, port):
 
 def test_training_outlives_the_mlflow_server_and_the_runs_arrive_later(tmp_path):
     port, folder = free_port(), tmp_path / "runs/wing"
-    words = [f"study={lengthy(tmp_path, 3)}", f"tracking.uri=http://me:hunter2@127.0.0.1:{port}"]
+    words = [f"study={lengthy(tmp_path, 4)}", f"tracking.uri=http://me:hunter2@127.0.0.1:{port}"]
     with mlflow_server(tmp_path, port):
         run = Run(*words, cwd=tmp_path)
         run.wait_until(lambda: len(query(tmp_path / "server.db", "select run_uuid from runs")))
     with run:
         assert "The same command delivers them later" in run.finish()
-    assert pd.read_parquet(folder / "results.parquet")["status"].tolist() == ["ok"] * 9
+    assert pd.read_parquet(folder / "results.parquet")["status"].tolist() == ["ok"] * 8
     with mlflow_server(tmp_path, port), Run(*words, cwd=tmp_path) as run:
         assert f"MLflow: http://127.0.0.1:{port}/#/experiments/" in run.finish()
     assert_one_run_a_fit(tmp_path / "server.db", folder)
     assert list((tmp_path / "artifacts").rglob("report.md"))
-    assert json.loads((folder / "summary.json").read_text())["last_training"]["fits_trained"] == 9
+    assert json.loads((folder / "summary.json").read_text())["last_training"]["fits_trained"] == 8
     assert [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
 
 
