@@ -129,9 +129,7 @@ with mock.patch("torch.cuda.device_count", lambda: 1), mock.patch("ray.init", la
 def test_packs_share_a_declared_gpu_by_fraction(tmp_path, monkeypatch):
     """Of three cores only two can work, since each pack is given half of the one GPU."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    study = write_study(
-        tmp_path, models={"FCN": {"family": "fcn", "widths": "3*64"}}, train={"steps": 80_000}, seeds=2
-    )
+    study = write_study(tmp_path, models={"FCN": {"family": "fcn", "widths": "3*64"}}, train={"steps": 80_000}, seeds=2)
     subprocess.run([sys.executable, "-c", DECLARED_GPU, study], check=True, cwd=tmp_path, timeout=400)
     first, second = map(json.loads, query(tmp_path / "runs/wing/study.db", "select record from fits")["record"])
     assert [(own["place"]["gpu_ids"], own["place"]["gpu_share"]) for own in (first, second)] == [(["0"], 0.5)] * 2

@@ -14,6 +14,7 @@ METRIC_WORDS = {
     "tail_mae": "tail MAE",
     "tail_bias": "tail bias",
     "bulk_mse": "MSE outside the tail",
+    "band5_mse": "MSE in the top 5 %",
     "marked_mse": "MSE where u > 3.5",
 }
 _ROW_WORDS = {"val": "validation", "test": "test", "fresh": "off-grid"}

@@ -35,6 +35,10 @@ PUBLISHED: dict[str, dict[str, tuple[float, float] | None]] = {
 _NEGLIGIBLE, _NEARLY_ALWAYS = 1.5, 0.9
 _INDIFFERENT, _SINGLE = "The allocation hardly matters", "One cluster is active at a time"
 _RARE = "The gain is in the rare rows"
+_GAINS = {
+    _RARE: ("test_tail_mse", "test_bulk_mse", "in the tail", "tail over the rest"),
+    "The gain is in each output's largest 5 %": ("test_band5_mse", "test_mse", "in the top 5 %", "top over all rows"),
+}
 _BEATS_FCN = {rival: f"MTL beats {rival}" for rival in ("the paper's FCNs", "an FCN of equal size")}
 _RULES = (
     "A claim of the form “beats” **holds** if every comparison behind it is shown to go its way, **holds in part** if "
@@ -87,12 +91,13 @@ def _column(report: Report, condition: str, gate: str) -> _Column:
         claims["Partition by x is best"] = against({name: own for name, own in mtl.items() if name == "MTL_x"}, mtl)
     else:
         claims[_INDIFFERENT] = {f"{a} / {b}": ratio(mtl[a], mtl[b], "test_mse") for a, b in combinations(mtl, 2)}
-    rare = claims[_RARE] = {}
-    for a, b in product(mtl, fcn):
-        tail, bulk = (
-            by_seed(mtl[a], metric) / by_seed(fcn[b], metric) for metric in ("test_tail_mse", "test_bulk_mse")
-        )
-        rare[f"{a} / {b}, in the tail"], rare[f"{a} / {b}, tail over the rest"] = estimate(tail), estimate(tail / bulk)
+    # On the cylinder the least dense values are middling ones, while the paper has the largest in mind.
+    for claim in [_RARE] if report.spec.data.source == "burgers" else _GAINS:
+        there, elsewhere, where, beside = _GAINS[claim]
+        claims[claim] = {}
+        for a, b in product(mtl, fcn):
+            own, rest = (by_seed(mtl[a], metric) / by_seed(fcn[b], metric) for metric in (there, elsewhere))
+            claims[claim] |= {f"{a} / {b}, {where}": estimate(own), f"{a} / {b}, {beside}": estimate(own / rest)}
 
     adjusted = iter(holm([found for own in claims.values() for found in own.values()]))
     claims = {claim: {name: next(adjusted) for name in own} for claim, own in claims.items() if own}
@@ -109,7 +114,7 @@ def _verdict(claim: str, found: list[Estimate]) -> str:
     outcomes = [own.verdict for own in found if own.count]
     if not outcomes:
         return "**not shown** (no pair of sound fits)"
-    if claim == _RARE:  # a pair of models is for it only if both of its comparisons are
+    if claim in _GAINS:  # a pair of models is for it only if both of its comparisons are
         pairs = [{tail, excess} for tail, excess in zip(outcomes[::2], outcomes[1::2], strict=False)]
         outcomes = ["worse" if "worse" in pair else "better" if pair == {"better"} else "not shown" for pair in pairs]
     if claim == _INDIFFERENT:
@@ -160,7 +165,7 @@ def section(report: Report) -> Iterator[str]:
         + " Its cylinder table is private; ours is solved anew at Re 40."
         * (report.spec.data.source == "cylinder")
     )
-    extras = ["test_tail_mse", *(["test_marked_mse"] if "test_marked_mse" in report.results else [])]
+    extras = ["test_tail_mse", "test_marked_mse" if "test_marked_mse" in report.results else "test_band5_mse"]
     for condition in report.conditions:
         rows = []
         for label, model in report.settings["model"].items():

@@ -11,6 +11,7 @@ from harness.report import markdown as md
 from harness.report.context import Report
 
 _BINS, _MOST_PANELS, _MOST_POINTS = 8, 12, 4000
+_NOTABLE = 1.25
 _COLOUR = "#444444"
 
 
@@ -69,7 +70,7 @@ def _error_by_input(report: Report) -> dict[str, pd.DataFrame]:
 
 
 def _rounded(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,g}"
+    return f"{float(f'{round(value, 14):.3g}') + 0:,g}"
 
 
 def _range(row: pd.Series, between: str) -> str:
@@ -79,13 +80,15 @@ def _range(row: pd.Series, between: str) -> str:
 
 
 def _weakest(report: Report) -> str:
-    places = []
-    for name, bins in list(_error_by_input(report).items())[:2]:
-        worst = bins.loc[bins["error"].idxmax()]
-        places.append(
-            f"{md.text(name)} is {md.text(_range(worst, ' to '))} ({worst['error']:.1f}× its overall RMS error)"
-        )
-    return f"It is least reliable where {', and where '.join(places)}." if places else ""
+    by_input = _error_by_input(report)
+    places = [
+        f"{md.text(name)} is {md.text(_range(worst, ' to '))} ({worst['error']:.1f}× its overall RMS error)"
+        for name, bins in list(by_input.items())[:2]
+        if (worst := bins.loc[bins["error"].idxmax()])["error"] >= _NOTABLE
+    ]
+    if places:
+        return f"It is least reliable where {', and where '.join(places)}."
+    return f"No stretch of any input has {_NOTABLE}× its overall RMS error." if by_input else ""
 
 
 def section(report: Report) -> Iterator[str]:
