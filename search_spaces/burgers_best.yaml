@@ -1,6 +1,6 @@
 description: The most accurate model of Burgers' that ten minutes can find, beside the classical baselines.
 data: {source: burgers}
-seeds: 2
+seeds: 4
 search: {sampler: tpe, seconds: 600, prune: false}
 winner: {members: 4}
 resources: {gpu: 0}  # estimators and SOAP's eigenvectors are work for cores

@@ -1,7 +1,7 @@
 description: The most accurate model of the cylinder at unseen Mach numbers, beside the classical baselines.
 data: {source: cylinder}
 split: {kind: interpolate, column: Ma, test: 0.2, folds: 12}
-seeds: 3
+seeds: 4
 search: {sampler: tpe, seconds: 600, prune: false}
 winner: {members: 4}
 resources: {gpu: 0}  # estimators and SOAP's eigenvectors are work for cores

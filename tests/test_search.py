@@ -1,6 +1,7 @@
 """Searching, resuming and choosing, with real Optuna and real training."""
 
 import sqlite3
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from harness.report.searching import pareto_front
 from harness.report.statistics import ranking
 from harness.study import work
 from harness.study.screening import swinging
+from harness.study.winner import shortlist
 from harness.study.work import Reply
 from tests.studies import outcomes, run_here, wing, write_study
 from trainables.errors import UserError
@@ -150,6 +152,11 @@ def test_the_saved_model_is_the_one_that_was_scored_unless_refitted(tmp_path):
     assert refitted.summary["winner"]["test_mse"] == scored.summary["winner"]["test_mse"]
     assert len(refitted.results) == len(scored.results)
     assert error() < scored.summary["winner"]["test_mse"] / 10
+
+
+def test_near_copies_of_one_model_do_not_crowd_the_others_out_of_a_blend():
+    ranked = [SimpleNamespace(model=model, place=place) for place, model in enumerate(["GP"] * 40 + ["FCN"] * 5)]
+    assert [own.place for own in shortlist(ranked)] == [*range(16), 40, 41, 42]
 
 
 def test_trees_and_kinks_can_be_kept_out_of_the_winner(tmp_path):

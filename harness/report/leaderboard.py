@@ -34,6 +34,8 @@ def finding(report: Report) -> Iterator[str]:
         f"- Against {md.text(report.name(rival))}, its error is {md.as_ratio(found)}, {_OUTCOMES[found.verdict]}."
         for rival, found in list(zip(rivals, ratios, strict=True))[:_MOST_RIVALS]
     )
+    if (seeds := report.summary["seeds"]) < 4 and any(found.verdict == "not shown" for found in ratios):
+        yield f"With {md.counted(seeds, 'seed')}, even a large difference may not be shown. More `seeds` can show it."
 
 
 def casualties(report: Report) -> Iterator[str]:

@@ -65,7 +65,7 @@ class Plan:
         small = len(self.table.frame) <= SMALL_TABLE
         self.datasets = self._datasets(folds=5 if small and not spec.seeds else 9)
         self.reference = next(iter(self.datasets))  # the condition that steers the search and gives the winner
-        self.seeds = spec.seeds or (self.datasets[self.reference].split.folds if small else 2)
+        self.seeds = spec.seeds or (self.datasets[self.reference].split.folds if small else 3)
         # Burgers' table is computed, and the last bit of exp differs between processors.
         self.data_hash = _hash_table(self.table, np.float32 if spec.data.source == "burgers" else np.float64)
         self.training_rows = {name: int((~data.split.validation(0)).sum()) for name, data in self.datasets.items()}

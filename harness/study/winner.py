@@ -1,6 +1,7 @@
 """The winner: chosen and weighted on out-of-fold predictions alone, then scored on the test rows and saved."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,18 @@ from trainables.model import Model
 from trainables.settings import NetworkSettings
 
 LEVEL = 0.9  # of the intervals whose coverage is reported
-_CONSIDERED, _REFIT_SEEDS = 24, 5
+_BEST_OVERALL, _BEST_OF_EACH, _REFIT_SEEDS = 16, 3, 5
+
+
+def shortlist(ranked: list[Configuration]) -> list[Configuration]:
+    """The candidates for a blend. The best are often near copies, and a blend gains from unlike errors."""
+    seen: Counter[str] = Counter()
+    kept = []
+    for place, config in enumerate(ranked):
+        seen[config.model] += 1
+        if place < _BEST_OVERALL or seen[config.model] <= _BEST_OF_EACH:
+            kept.append(config)
+    return kept
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,7 @@ class Winner:
     def choose(cls, ledger: Ledger, candidates: list[Candidate]) -> "Winner | None":
         sound = sorted((own for own in candidates if own.sound), key=lambda own: own.values or [])
         ranked = [config for own in sound if ledger.plan.may_win(config := own.configurations[0])]
-        return cls(ledger, ranked[: _CONSIDERED if ledger.plan.spec.winner.members > 1 else 1]) if ranked else None
+        return cls(ledger, shortlist(ranked) if ledger.plan.spec.winner.members > 1 else ranked[:1]) if ranked else None
 
     def _fold_fits(self, config: Configuration) -> list[Fit]:
         return [Fit(config, seed) for seed in range(self.plan.seeds)]
