@@ -71,7 +71,8 @@ def main(out: Path, seeds: int) -> None:
         ).fit()
     if results.num_errors:
         raise results.errors[0]
-    (out / "training seconds").write_text(str(results.get_dataframe()["time_total_s"].sum() / cluster.workers))
+    training = sum(result.metrics["time_total_s"] for result in results)
+    (out / "training seconds").write_text(str(training / cluster.workers))
 
 
 if __name__ == "__main__":
