@@ -20,8 +20,8 @@ helper: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wra
 
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """`function` as machine code with a C calling convention, from the cache if it is there."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)  # type: ignore[attr-defined]
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     try:
         return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = usual

@@ -9,7 +9,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from trainables.kernels.compiling import intrinsic
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 _REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 TILE = 4  # the rows of a product tile, and the columns of a dot tile
