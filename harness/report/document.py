@@ -46,7 +46,7 @@ def _method(report: Report) -> Iterator[str]:
             sides = [f"below {low:.4g}"] * bool((where < low).any()) + [f"above {high:.4g}"] * bool(
                 (where > high).any()
             )
-            sides += ["in sparse stretches between"] * bool(((where > low) & (where < high)).any())
+            sides += ["in sparse stretches inside its range"] * bool(((where > low) & (where < high)).any())
             tails.append(
                 f"{md.text(name)} {md.listed(sides)} ({md.counted(int(tail[dataset.split.test].sum()), 'test row')})"
             )

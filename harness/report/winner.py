@@ -104,7 +104,7 @@ def section(report: Report) -> Iterator[str]:
     if len(winner["members"]) > 1:
         yield "Each output is a weighted sum of these, with weights from out-of-fold predictions alone:"
         rows = [
-            [md.text(report.name(label)), *(f"{w:.2f}" for w in own["weights"].values()), md.text(report.chosen(label))]
+            [md.text(report.name(label)), *(f"{w:.2g}" for w in own["weights"].values()), md.text(report.chosen(label))]
             for own in winner["members"]
             for label in [report.label_of(own["config"])]
         ]
