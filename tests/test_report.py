@@ -12,6 +12,7 @@ from harness.report import markdown
 from harness.report.__main__ import main as rebuild
 from harness.report.paper_claims import _verdict
 from harness.report.statistics import Estimate, estimate, holm, ratio
+from harness.report.winner import _range
 from harness.tracking import metric_key
 from tests.studies import run_here, wing, write_study
 from trainables.errors import UserError
@@ -79,6 +80,13 @@ def test_the_finding_follows_the_results_and_is_rebuilt_without_the_data(tmp_pat
         rebuild({"study": "wings", "out": str(tmp_path / "runs")})
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "words"), [(0.2, 0.8, "0.2 to 0.8"), (288.1, 288.4, "288.1 to 288.4"), (0.05, 0.05 + 1e-12, "0.05")]
+)
+def test_a_stretch_of_an_input_has_ends_that_differ(low, high, words):
+    assert _range(pd.Series({"low": low, "high": high})) == words
+
+
 def test_column_names_stay_text(tmp_path):
     models = {"M|L": {"family": "clusternet", "k": 2, "allocator": "partition", "partition_dim": "each input"}}
     study = run_here(write_study(tmp_path, wing().set_axis(AWKWARD, axis=1), models=models), report=True)
@@ -102,7 +110,7 @@ def test_mlflow_accepts_every_key_and_keeps_them_apart():
 def test_the_papers_reports(tmp_path, source):
     conditions = "conditions={short: {train: {steps: 24}}}"
     words = [conditions, "train.lr=0.01", "models.cGAN_2=null", "models.FCN_2=null", "models.MTL_k-means=null"]
-    study = run_here(f"{source}_paper", *words, seeds=2, out=tmp_path, report=True)
+    study = run_here(f"{source}_paper", *words, "models.MTL_x.gate=softmax", seeds=2, out=tmp_path, report=True)
     text = checked_text(study.folder)
     ours = stats.gmean(study.results.query("model == 'FCN_1'")["test_mse"])
     assert re.search(
@@ -113,6 +121,7 @@ def test_the_papers_reports(tmp_path, source):
         source != "burgers",
     )
     assert "Table 5" in text
+    assert re.search(r"\| MTL_x / FCN_1 \| [\d.]+× .* \| – \|", text)  # it has no sigmoid gate to compare
 
 
 def test_the_quality_study_runs_on_another_table(tmp_path):

@@ -148,8 +148,7 @@ def finding(report: Report) -> Iterator[str]:
             if (values := [own.value for own in column.comparisons.get(claim, {}).values() if own.count])
         ]
         yield f"With {column.title} gates, the multi-task models' test MSE is {md.listed(spans)}." if spans else ""
-    rows = [[claim, *(column.verdicts[claim] for column in columns)] for claim in columns[0].verdicts]
-    yield md.table(["Claim", *(column.title for column in columns)], rows)
+    yield _side_by_side("Claim", {column.title: column.verdicts for column in columns})
     yield "“For” and “against” count paired comparisons, listed below. The equal-size test is not the paper's."
 
 
@@ -182,8 +181,15 @@ def section(report: Report) -> Iterator[str]:
         )
     if columns := _columns(report):
         yield from ["## The comparisons behind the verdicts", _RULES]
-        for claim, own in columns[0].comparisons.items():
-            rows = [
-                [md.text(name), *(md.judged(column.comparisons[claim][name]) for column in columns)] for name in own
-            ]
-            yield md.table([claim, *(column.title for column in columns)], rows)
+        for claim in dict.fromkeys(claim for column in columns for claim in column.comparisons):
+            judged = {
+                column.title: {md.text(name): md.judged(own) for name, own in column.comparisons.get(claim, {}).items()}
+                for column in columns
+            }
+            yield _side_by_side(claim, judged)
+
+
+def _side_by_side(heading: str, columns: dict[str, dict[str, str]]) -> str:
+    """A column lacks a row where a model was not given its gate."""
+    names = dict.fromkeys(name for own in columns.values() for name in own)
+    return md.table([heading, *columns], [[name, *(own.get(name, "–") for own in columns.values())] for name in names])

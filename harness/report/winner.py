@@ -69,20 +69,24 @@ def _error_by_input(report: Report) -> dict[str, pd.DataFrame]:
     return dict(sorted(found.items(), key=lambda item: -item[1]["error"].max()))
 
 
-def _rounded(value: float) -> str:
-    return f"{float(f'{round(value, 14):.3g}') + 0:,g}"
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{round(value, 14):.{digits}g}') + 0:,g}"
 
 
-def _range(row: pd.Series, between: str) -> str:
+def _range(row: pd.Series) -> str:
     if isinstance(row["low"], str):
         return row["low"]
-    return _rounded(row["low"]) + (between + _rounded(row["high"]) if row["high"] != row["low"] else "")
+    for digits in range(3, 7):
+        low, high = _rounded(row["low"], digits), _rounded(row["high"], digits)
+        if low != high:
+            return f"{low} to {high}"
+    return _rounded(row["low"], 4)
 
 
 def _weakest(report: Report) -> str:
     by_input = _error_by_input(report)
     places = [
-        f"{md.text(name)} is {md.text(_range(worst, ' to '))} ({worst['error']:.1f}× its overall RMS error)"
+        f"{md.text(name)} is {md.text(_range(worst))} ({worst['error']:.1f}× its overall RMS error)"
         for name, bins in list(by_input.items())[:2]
         if (worst := bins.loc[bins["error"].idxmax()])["error"] >= _NOTABLE
     ]
@@ -155,7 +159,7 @@ def _reliability_figure(report: Report, by_input: dict[str, pd.DataFrame]) -> st
         bins = bins.nlargest(16, "error").sort_index()
         own.bar(range(len(bins)), bins["error"], color=_COLOUR)
         own.axhline(1, color="grey", linestyle=":")
-        names = [drawing.plain(_range(row, " to ")) for _, row in bins.iterrows()]
+        names = [drawing.plain(_range(row)) for _, row in bins.iterrows()]
         own.set_xticks(range(len(bins)), names, rotation=45, ha="right", fontsize=7.5)
         own.set(xlabel=drawing.plain(name), ylabel="RMS error / overall")
     caption = "Where the model is least reliable: its error on test and out-of-fold rows, along each input."
