@@ -11,7 +11,7 @@ run: $(VENV)/.installed
 	$(BIN)/python -m harness.run study=$(STUDY)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-long: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -m long
