@@ -141,6 +141,7 @@ def mlflow_server(folder, port):
         psutil.wait_procs(processes, 5)
 
 
+@pytest.mark.long
 def test_training_outlives_the_mlflow_server_and_the_runs_arrive_later(tmp_path):
     port, folder = free_port(), tmp_path / "runs/wing"
     words = [f"study={lengthy(tmp_path, 4)}", f"tracking.uri=http://me:hunter2@127.0.0.1:{port}"]
