@@ -10,8 +10,8 @@ models:
   FCN_2: {family: fcn, widths: 3*64}
   cGAN_1: {family: cgan, widths: 1*64}
   cGAN_2: {family: cgan, widths: 3*64}
-  MTL_k-means: &MTL {family: clusternet, allocator: kmeans, k: 4, widths: 3*64, gate_widths: 1*5, gate: [softmax, sigmoid]}
+  MTL_k-means: &MTL {family: clusternet, allocator: kmeans, k: 4, widths: 3*64, gate_widths: 1*5, gate: softmax}
   MTL_v: {<<: *MTL, allocator: partition, partition_dim: v}
-  MTL_x: {<<: *MTL, allocator: partition, partition_dim: x}
+  MTL_x: {<<: *MTL, allocator: partition, partition_dim: x, gate: [softmax, sigmoid]}  # the paper's best
   FCN_equal: {family: fcn, match: MTL_x}
 report: {paper: true}

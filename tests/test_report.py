@@ -110,7 +110,7 @@ def test_mlflow_accepts_every_key_and_keeps_them_apart():
 def test_the_papers_reports(tmp_path, source):
     conditions = "conditions={short: {train: {steps: 24}}}"
     words = [conditions, "train.lr=0.01", "models.cGAN_2=null", "models.FCN_2=null", "models.MTL_k-means=null"]
-    study = run_here(f"{source}_paper", *words, "models.MTL_x.gate=softmax", seeds=2, out=tmp_path, report=True)
+    study = run_here(f"{source}_paper", *words, seeds=2, out=tmp_path, report=True)
     text = checked_text(study.folder)
     ours = stats.gmean(study.results.query("model == 'FCN_1'")["test_mse"])
     assert re.search(
@@ -121,7 +121,7 @@ def test_the_papers_reports(tmp_path, source):
         source != "burgers",
     )
     assert "Table 5" in text
-    assert re.search(r"\| MTL_x / FCN_1 \| [\d.]+× .* \| – \|", text)  # it has no sigmoid gate to compare
+    assert re.search(r"\| MTL_\w+ / FCN_1 \| [\d.]+× .* \| – \|", text)  # only one has a sigmoid gate
 
 
 def test_the_quality_study_runs_on_another_table(tmp_path):
