@@ -40,7 +40,9 @@ def connect(spec: StudySpec, most_workers: int) -> Iterator[Cluster]:
             options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
             # Ray would show the whole command line, credentials included, to everyone on the cluster.
             stack.enter_context(mock.patch("ray._private.utils.get_entrypoint_name", lambda: "harness.run"))
-            stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))  # the caller keeps its own
+            # The caller keeps its own handling of SIGTERM, to which Ray would add a native stack trace.
+            stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))
+            stack.enter_context(mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
             if spec.ray.address:
                 _join(spec.ray.address, options)
             else:

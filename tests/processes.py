@@ -46,6 +46,7 @@ class Run:
     def finish(self, status=0, seconds=400):
         assert self.process.wait(seconds) == status, self.output
         assert "Traceback" not in self.output
+        assert "SIGTERM received" not in self.output  # the start of Ray's native stack trace
         self.leaves_no_process()
         return self.output
 
