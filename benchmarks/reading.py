@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks.common import Row, row, smooth_table
-from harness.data.reading import read_table
+from harness.data.sources import read_table
 
 
 def measure() -> list[Row]:

@@ -14,8 +14,8 @@ import optuna
 import torch
 
 from benchmarks import stock_torch
-from harness.cluster import connect
 from harness.data.dataset import Dataset
+from harness.runtime.cluster import connect
 from harness.study.plan import Plan
 from search_spaces.loading import load_study
 from trainables.allocators import allocate

@@ -3,17 +3,13 @@
 import importlib
 from typing import Any
 
-from harness.imports import ignore_data_folders
-
-ignore_data_folders()
-
 __all__ = ["UserError", "load", "read_table", "run_study"]
 
 # Loaded on demand: torch, Ray and MLflow each take over a second to import.
 _HOMES = {
     "UserError": "trainables.errors",
     "load": "harness.surrogate",
-    "read_table": "harness.data.reading",
+    "read_table": "harness.data.sources",
     "run_study": "harness.run",
 }
 

@@ -41,7 +41,7 @@ def nested(words: dict[str, Any]) -> dict[str, Any]:
 
 def predict(words: dict[str, Any]) -> None:
     request = check(Request, nested(words))
-    from harness.data.reading import read_source  # pandas and torch would slow down --help
+    from harness.data.sources import read_source  # pandas and torch would slow down --help
     from harness.surrogate import load
     from harness.surrogate.table_files import destination, write_table
 

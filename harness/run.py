@@ -17,9 +17,9 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from harness import guard  # noqa: F401
 from harness.cli import run_command
-from harness.stopping import stoppable
+from harness.runtime import guard  # noqa: F401
+from harness.runtime.stopping import stoppable
 from search_spaces.loading import load_study, read_study, shipped
 from search_spaces.parsing import parse_words
 from trainables.errors import UserError, suggest
@@ -48,14 +48,15 @@ def _run(study: str, overrides: dict[str, Any], quiet: bool) -> "Study | None":
     started = time.monotonic()
     spec = load_study(study, overrides)
     # Imported only now, so that a mistake in the study is answered at once.
+    from harness.runtime.terminal import describe_plan
     from harness.study.plan import Plan
-    from harness.terminal import describe_plan
 
     plan = Plan(spec)
     if spec.dry_run:
         print(describe_plan(plan))
         return None
-    from harness.study import driver, provenance
+    from harness.runtime import driver
+    from harness.study import provenance
 
     return driver.run(plan, provenance.command(study, overrides), started, quiet)
 

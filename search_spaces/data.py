@@ -6,11 +6,6 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from trainables.schema import Schema
 
-BUILT_IN = {
-    "burgers": (["t", "x", "v"], ["u"]),
-    "cylinder": (["x", "y", "Ma"], ["P", "Cp", "Fx", "Fy"]),
-}
-
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]

@@ -7,8 +7,8 @@ import pandas as pd
 import yaml
 
 from harness.run import run_study
-from harness.study import driver
-from harness.study.work import replies
+from harness.runtime import driver
+from harness.study.orders import replies
 
 
 def wing(rows=240, seed=0):

@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from harness.cluster import _places
+from harness.runtime.cluster import _places
 from tests.processes import Run, assert_one_run_a_fit, free_port, mlflow_runs, query, stored_fits, wait_until
 from tests.studies import outcomes, run_here, write_study
 from trainables.errors import UserError
@@ -36,7 +36,7 @@ def survive(tmp_path, endings, packs):
             if after_a_fit:
                 run.wait_until(lambda before=finished: stored_fits(folder) > len(before))
             time.sleep(rng.uniform(0, 0.2 if after_a_fit else 11))
-            scratch = {Path(own.cmdline()[-1]) for own in run.family() if "sweeper" in " ".join(own.cmdline())}
+            scratch = {Path(own.cmdline()[-1]) for own in run.family() if "scratch.py" in " ".join(own.cmdline())}
             # A terminal sends Ctrl-C to the whole process group.
             (os.killpg if number == signal.SIGINT else os.kill)(run.process.pid, number)
             if number == signal.SIGKILL:

@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 
 import harness
+from harness.evaluation.comparisons import Estimate, estimate, holm, ratio
 from harness.report import markdown
 from harness.report.__main__ import main as rebuild
-from harness.report.paper_claims import _verdict
-from harness.report.statistics import Estimate, estimate, holm, ratio
+from harness.report.paper.claims import _verdict
 from harness.report.winner import _range
-from harness.tracking import metric_key
+from harness.runtime.tracking import metric_key
 from tests.studies import run_here, wing, write_study
 from trainables.errors import UserError
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.evaluation.comparisons import ranking
 from harness.report.searching import pareto_front
-from harness.report.statistics import ranking
-from harness.study import work
+from harness.study import orders as work
+from harness.study.orders import Reply
 from harness.study.screening import swinging
-from harness.study.winner import shortlist
-from harness.study.work import Reply
+from harness.study.selection import shortlist
 from tests.studies import outcomes, run_here, wing, write_study
 from trainables.errors import UserError
 

@@ -6,9 +6,9 @@ import pytest
 
 from harness.data.burgers import burgers_frame
 from harness.data.dataset import make_dataset
-from harness.data.metrics import score
 from harness.data.splits import make_split
 from harness.data.table import Table
+from harness.evaluation.metrics import score
 from search_spaces.study import ConditionSpec, SplitSpec
 from tests.studies import wing
 from trainables.errors import UserError

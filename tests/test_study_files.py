@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.guard import redact
+from harness.runtime.guard import redact
 from harness.study.plan import Plan
 from harness.study.provenance import command
 from search_spaces.loading import load_study, shipped

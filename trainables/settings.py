@@ -59,6 +59,8 @@ class Settings(Schema):
     """One configuration of a model family."""
 
     code: ClassVar[str]  # "module:Class", imported when a fit needs it
+    revision: ClassVar[int] = 1  # raised whenever the same settings would give another fit, so that none is reused
+    packed: ClassVar[bool] = False  # whether many fits train together, step by step, as a pack
     savable: ClassVar[bool] = True  # whether a fit becomes a torch module that can join the winner
     row_limit: ClassVar[int | None] = None  # the most training rows; a study leaves the model out above it
     # A key that matters only while another has one of some values, as {key: (other key, values)}.
@@ -75,6 +77,11 @@ class Settings(Schema):
         return cls.applies(other, chosen) and chosen.get(other, cls.model_fields[other].default) in values
 
     @classmethod
+    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
+        """Why the family has nothing to offer on such data, if so. A study then leaves it out."""
+        return None
+
+    @classmethod
     def implementation(cls) -> Any:
         module, name = cls.code.split(":")
         return getattr(importlib.import_module(module), name)
@@ -83,6 +90,11 @@ class Settings(Schema):
     def smooth(self) -> bool:
         """Whether predictions have continuous derivatives."""
         return True
+
+    @property
+    def suits_gpu(self) -> bool:
+        """Whether a GPU may train it faster than a core."""
+        return False
 
     def in_effect(self) -> dict[str, Any]:
         """The settings that are set and that apply, as JSON values."""
@@ -115,6 +127,7 @@ class Training(Schema):
 class NetworkSettings(Training, Settings):
     """A family that the pack engine trains."""
 
+    packed = True
     # The fits of one pack may differ in these keys, and in no others.
     free_in_pack: ClassVar[frozenset[str]] = frozenset(
         {"lr", "schedule", "weight_decay", "keep", "balance", "input_scale", "output_scale", "width", "depth"}
@@ -136,6 +149,10 @@ class NetworkSettings(Training, Settings):
     @property
     def smooth(self) -> bool:
         return self.activation != "relu"
+
+    @property
+    def suits_gpu(self) -> bool:
+        return self.optimizer == "adam"  # SOAP's many small eigenproblems are work for a core
 
     @property
     def streams(self) -> int:

@@ -1,6 +1,6 @@
 """What a fit is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -20,6 +20,9 @@ class Rows:
     tail: np.ndarray  # bool [rows, outputs]
     features: list[str]
     outputs: list[str]
+    cases: np.ndarray | None = None  # int [rows]: equal for the rows of one case; None if each row is its own
+    gradients: np.ndarray | None = None  # float64 [rows, outputs, features], NaN where unknown
+    coordinates: tuple[int, ...] = ()  # the features that locate a point in a field
 
     @property
     def rare(self) -> np.ndarray:
@@ -30,7 +33,9 @@ class Rows:
         return len(self.x)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Rows":
-        return Rows(self.x[index], self.y[index], self.tail[index], self.features, self.outputs)
+        return replace(
+            self, **{key: value[index] for key, value in vars(self).items() if isinstance(value, np.ndarray)}
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Task(Generic[AnySettings]):
     train: Rows
     validation: Rows
     span: np.ndarray  # [outputs]: errors are divided by it
+    cheap: tuple[Rows, ...] = ()  # tables of lower fidelity, cheapest first
 
 
 @dataclass

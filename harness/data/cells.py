@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from harness.data.columns import UNIT, find_column, matching_columns
-from harness.data.reading import Origin
-from harness.data.reading.numbers import plain_numbers
+from harness.reading import Origin
+from harness.reading.columns import UNIT, find_column, matching_columns
+from harness.reading.numbers import plain_numbers
 from trainables.errors import UserError
 
 _SHOWN = 5

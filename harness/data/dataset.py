@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from harness.data.burgers import fresh_frame
-from harness.data.columns import find_column
 from harness.data.splits import Split
 from harness.data.table import Table
+from harness.reading.columns import find_column
 from search_spaces.study import ConditionSpec, threshold
 from trainables.errors import UserError
 from trainables.rarity import in_tail
@@ -33,6 +33,7 @@ class Dataset:
     bands: np.ndarray  # [len(QUANTILES), outputs], from the non-test rows
     extra: dict[str, Rows] = field(default_factory=dict)  # further rows to score on, by the prefix of their metrics
     marked_above: float | None = None  # a second, fixed tail to report
+    cheap: tuple[Rows, ...] = ()  # tables of lower fidelity, cheapest first
 
     @property
     def test(self) -> Rows:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from harness.data.cells import BadCells, Column, as_labels, as_numbers, is_text, list_faults, pick
-from harness.data.columns import split_unit
-from harness.data.reading import Origin, read_source
-from harness.data.reading.sweep import FILE, ZONE
+from harness.data.sources import read_source
 from harness.data.table import table_of
+from harness.reading import Origin
+from harness.reading.columns import split_unit
+from harness.reading.sweep import FILE, ZONE
 from search_spaces.data import DataSpec
 from trainables.rarity import TAIL_SHARE, in_tail
 

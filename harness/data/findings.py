@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from harness.data.columns import fold
+from harness.reading.columns import normalised
 
 
 def findings(
@@ -65,7 +65,11 @@ def _telling_columns(unused: pd.DataFrame, points: pd.Series, whole: pd.Series) 
 
 def _is_measured(column: pd.Series) -> bool:
     """Any other result tells rows apart too, but is no input. A coordinate is."""
-    return column.dtype.kind == "f" and 3 * column.nunique() > len(column) and fold(str(column.name)) not in list("xyz")
+    return (
+        column.dtype.kind == "f"
+        and 3 * column.nunique() > len(column)
+        and normalised(str(column.name)) not in list("xyz")
+    )
 
 
 def _rows(count: int) -> str:

@@ -1,14 +1,18 @@
 """Which rows are for testing, and which fold of the others a seed validates on."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from harness.data.columns import find_column
 from harness.data.table import Table
+from harness.reading.columns import find_column
 from search_spaces.study import SplitSpec
 from trainables.errors import UserError, suggest
+from trainables.hashing import digest
+
+SMALL_TABLE = 5000  # rows; with no `seeds`, a table up to this size is cross-validated
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,16 @@ class Split:
     folds: int
     seed: int
     description: str
+    cases: np.ndarray  # int [rows]: each row's case, numbered from 0, test rows included
+
+    @property
+    def default_seeds(self) -> int:
+        return self.folds if len(self.test) <= SMALL_TABLE else 3
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two splits of a table only if every seed gets the same rows from both."""
+        return digest(hashlib.sha256(self.test.tobytes() + self.units.tobytes()).hexdigest(), self.folds, self.seed)
 
     def validation(self, seed: int) -> np.ndarray:
         """bool [non-test rows]. Successive seeds take successive folds; after the last, the folds are drawn anew."""
@@ -58,7 +72,7 @@ def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
         raise UserError(
             f"Beside the test rows there are only {count} {what}; a study needs {least}, with 5 rows. {fix}."
         )
-    return Split(test, others, min(spec.folds or folds, count), spec.seed, description)
+    return Split(test, others, min(spec.folds or folds, count), spec.seed, description, pd.factorize(units)[0])
 
 
 def split_column(table: Table, name: str) -> str:

@@ -1,14 +1,17 @@
 """A study's rows, checked, with the role of each column."""
 
+import io
+import json
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from harness.data.cells import Column, as_labels, as_numbers, bad_rows, is_text, list_faults, pick, refuse_bad_cells
-from harness.data.columns import fold
 from harness.data.findings import findings
-from harness.data.reading import Origin, read_source
+from harness.data.sources import read_source
+from harness.reading import Origin
+from harness.reading.columns import normalised
 from search_spaces.data import DataSpec
 from trainables.errors import UserError, suggest
 
@@ -40,6 +43,14 @@ class Table:
     @property
     def y(self) -> np.ndarray:
         return self.frame[self.outputs].to_numpy(np.float64)
+
+    def serialised(self) -> tuple[str, bytes]:
+        """The roles as JSON, and the rows."""
+        return json.dumps({key: value for key, value in vars(self).items() if key != "frame"}), self.frame.to_parquet()
+
+    @classmethod
+    def restored(cls, roles: str, rows: bytes) -> "Table":
+        return cls(**json.loads(roles) | {"frame": pd.read_parquet(io.BytesIO(rows))})
 
 
 def encode(frame: pd.DataFrame, inputs: list[str], categories: dict[str, list[str]]) -> np.ndarray:
@@ -138,7 +149,9 @@ def _known_labels(raw: pd.Series, known: list[str], origin: Origin) -> Column:
 
     def keys(labels: list[str]) -> list[float | str]:
         numbers = as_numbers(pd.Series(labels, dtype=object)).values
-        return [fold(label) if np.isnan(number) else number for label, number in zip(labels, numbers, strict=True)]
+        return [
+            normalised(label) if np.isnan(number) else number for label, number in zip(labels, numbers, strict=True)
+        ]
 
     column, known_keys = as_labels(raw), keys(known)
     distinct = list(column.values.unique())

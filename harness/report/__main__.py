@@ -42,8 +42,8 @@ def main(words: dict[str, Any]) -> None:
 
 def _rebuild(folder: Path) -> None:
     from harness.report.document import write_report
-    from harness.study.folder import Study, claimed, staged
-    from harness.study.plan import Plan
+    from harness.study.folder import claimed, staged
+    from harness.study.opening import open_evidence
     from harness.study.store import FILE, Store
 
     if not (folder / FILE).exists():
@@ -51,8 +51,7 @@ def _rebuild(folder: Path) -> None:
             f"{folder} is a copy of a report, without {FILE}. Set out= to the folder that the study ran into."
         )
     with claimed(folder), closing(Store(folder)) as store, staged(folder) as staging:
-        study = Study.open(folder)
-        write_report(study, Plan(study.spec, store.table(study.summary["data_hash"])), store, staging)
+        write_report(open_evidence(folder, store), staging)
 
 
 def _copy(folder: Path, to: Path) -> Path:

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from harness.data.sources import BUILT_IN
+from harness.evaluation.comparisons import ranking, trial_names
 from harness.report import drawing
-from harness.report.statistics import ranking, trial_names
 from harness.study.folder import Study
 from harness.study.plan import Plan
 from harness.study.store import Store
-from search_spaces.data import BUILT_IN
 
 _SIZE_TOLERANCE = 0.05
 

@@ -6,21 +6,23 @@ from pathlib import Path
 
 import matplotlib
 
-from harness.report import drawing, leaderboard, paper_claims, paper_figures, quality, searching, sweep, winner
+from harness.report import drawing, equal_size, leaderboard, quality, searching, winner
 from harness.report import markdown as md
 from harness.report.context import Report
-from harness.study.folder import Study
+from harness.report.paper import claims as paper_claims
+from harness.report.paper import figures as paper_figures
+from harness.study.evidence import Evidence
 from harness.study.plan import Plan
-from harness.study.store import Store
 
 
-def write_report(study: Study, plan: Plan, store: Store, to: Path) -> None:
+def write_report(evidence: Evidence, to: Path) -> None:
     (to / "figures").mkdir()
-    report = Report(study, plan, store, to)
-    findings = [paper_claims.finding, quality.finding, leaderboard.finding, sweep.finding]
+    study = evidence.study
+    report = Report(study, Plan(study.spec, evidence.table), evidence.store, to)
+    findings = [paper_claims.finding, quality.finding, leaderboard.finding, equal_size.finding]
     findings.insert(0 if study.spec.winner.members > 1 else len(findings), winner.finding)
     sections = [
-        *(paper_claims.section, quality.section, leaderboard.section, sweep.section, searching.section),
+        *(paper_claims.section, quality.section, leaderboard.section, equal_size.section, searching.section),
         *(paper_figures.section, leaderboard.loss_curves, winner.section),
     ]
     blocks = [f"# {md.text(study.spec.name)}", md.text(study.spec.description), "## Finding"]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from PIL import Image
 
-from harness.report.statistics import Estimate
+from harness.evaluation.comparisons import Estimate
 
 STYLE: Any = {
     "font.size": 9,

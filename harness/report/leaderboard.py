@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from harness.evaluation.comparisons import by_seed, estimate, holm, ratio
 from harness.report import drawing
 from harness.report import markdown as md
 from harness.report.context import Report
-from harness.report.statistics import by_seed, estimate, holm, ratio
 
 _MOST_ROWS, _MOST_RIVALS = 30, 4
 _OUTCOMES = {"better": "so it is better", "worse": "so it is worse", "not shown": "so no difference is shown"}

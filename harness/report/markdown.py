@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.report.statistics import Estimate
+from harness.evaluation.comparisons import Estimate
 
 METRIC_WORDS = {
     "mse": "MSE",

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import QUANTILES
-from harness.data.metrics import BAND_METRICS
+from harness.evaluation.comparisons import Estimate, by_seed, estimate, holm
+from harness.evaluation.metrics import BAND_METRICS
 from harness.report import drawing
 from harness.report import markdown as md
 from harness.report.context import Report
-from harness.report.statistics import Estimate, by_seed, estimate, holm
 
 # Each way to degrade the data: its value when nothing is degraded, and its name on an axis.
 _AXES = {

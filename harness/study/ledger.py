@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Callable
 
-from harness.data.metrics import over_seeds
+from harness.evaluation.metrics import over_seeds
+from harness.study.orders import Entry
 from harness.study.packing import Job, Queue
 from harness.study.plan import Fit, Plan
 from harness.study.search import Candidate
 from harness.study.store import Record, Store, pack_arrays
-from harness.study.work import Entry
 
 RUNGS = (4, 2)  # the pruner looks after a quarter and after half of the training
 

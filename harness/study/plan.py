@@ -1,31 +1,22 @@
 """A study bound to its table: the datasets, and the configurations that a choice of settings stands for."""
 
-import hashlib
-import json
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from harness.data.columns import find_column
-from harness.data.dataset import Dataset, make_dataset
-from harness.data.metrics import metric_names
-from harness.data.splits import make_split, split_column
-from harness.data.table import Table, load_table
+from harness.data.study_data import load_study_table, make_datasets, table_hash
+from harness.data.table import Table
+from harness.evaluation.metrics import metric_names
+from harness.reading.columns import find_column
 from search_spaces.space import Choice, Range, Space, spaces
-from search_spaces.study import MAX_CONFIGURATIONS, MAX_FITS, MAX_PARAMETERS, ConditionSpec, StudySpec
+from search_spaces.study import MAX_CONFIGURATIONS, MAX_FITS, MAX_PARAMETERS, StudySpec
 from trainables.errors import UserError
+from trainables.hashing import digest
 from trainables.settings import MAX_STEPS, MAX_WIDTH, NetworkSettings, Settings, parse_widths
 
-SMALL_TABLE = 5000  # rows; with no `seeds`, a table up to this size is cross-validated
 _SHARES = 12  # a timed search gives a network's seeds together 1/12 of its seconds on one core, times `effort`
 _MOST_EPOCHS = 10_000
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
@@ -60,14 +51,12 @@ class Plan:
     """Everything that can be checked before training is checked by building one."""
 
     def __init__(self, spec: StudySpec, table: Table | None = None) -> None:
-        self.spec, self.table = spec, table or _load(spec)
+        self.spec, self.table = spec, table or load_study_table(spec)
         self.notes = list(self.table.notes)
-        small = len(self.table.frame) <= SMALL_TABLE
-        self.datasets = self._datasets(folds=5 if small and not spec.seeds else 9)
+        self.datasets = make_datasets(self.table, spec)
         self.reference = next(iter(self.datasets))  # the condition that steers the search and gives the winner
-        self.seeds = spec.seeds or (self.datasets[self.reference].split.folds if small else 3)
-        # Burgers' table is computed, and the last bit of exp differs between processors.
-        self.data_hash = _hash_table(self.table, np.float32 if spec.data.source == "burgers" else np.float64)
+        self.seeds = spec.seeds or self.datasets[self.reference].split.default_seeds
+        self.data_hash = table_hash(self.table, spec)
         self.training_rows = {name: int((~data.split.validation(0)).sum()) for name, data in self.datasets.items()}
         self._first_folds = {name: dataset.fold(0) for name, dataset in self.datasets.items()}
         self._check_objective()
@@ -107,6 +96,9 @@ class Plan:
             found.append(Configuration(space.name, space.family, space.label(choice), name, settings, key, cost))
         return found
 
+    def fits(self, config: Configuration) -> list[Fit]:
+        return [Fit(config, seed) for seed in range(self.seeds)]
+
     def timed_steps(self, settings: Settings) -> int | None:
         """The steps that fill a network's share of a timed search, by a fixed estimate, so the same on any machine."""
         if not isinstance(settings, NetworkSettings) or not self.spec.search.seconds:
@@ -138,18 +130,6 @@ class Plan:
         for space in self.spaces:
             for choice in self.grids[space.name]:
                 self.check(self.configurations(space, choice))
-
-    def _datasets(self, folds: int) -> dict[str, Dataset]:
-        spec, table = self.spec, self.table
-        burgers = spec.data.source == "burgers" and sorted(table.features) == ["t", "v", "x"]
-        undegraded: dict[str, Dataset] = {}
-        datasets = {}
-        for name, condition in (spec.conditions or {"": ConditionSpec()}).items():
-            split = condition.split or spec.split
-            if (key := split.model_dump_json()) not in undegraded:
-                undegraded[key] = make_dataset(table, make_split(table, split, folds), spec.tail, burgers)
-            datasets[name] = replace(undegraded[key], condition=condition)
-        return datasets
 
     def _check_objective(self) -> None:
         known = [f"val_{name}" for name in metric_names(self.datasets[self.reference])]
@@ -223,25 +203,3 @@ def _may_be_smooth(space: Space) -> bool:
     lists = {key: option for key, option in space.options.items() if isinstance(option, list)}
     choices = [space.complete({key: value}) for key, option in lists.items() for value in option] or space.first
     return space.schema.savable and any(space.settings(choice).smooth for choice in choices)
-
-
-def _load(spec: StudySpec) -> Table:
-    """The table, with the column that the split needs even if it is no input."""
-    splits = [spec.split, *(condition.split for condition in spec.conditions.values() if condition.split)]
-    column = next((split.column for split in splits if split.column), None)
-    table = load_table(spec.data)
-    if column is None or spec.data.group:
-        return table
-    try:
-        split_column(table, column)
-    except UserError:
-        return replace(load_table(spec.data.model_copy(update={"group": column})), group=None)
-    return table
-
-
-def _hash_table(table: Table, precision: type) -> str:
-    content = hashlib.sha256()
-    for _, column in table.frame.items():
-        numeric = column.dtype.kind in "fiub"
-        content.update(column.to_numpy(precision).tobytes() if numeric else "\0".join(map(str, column)).encode())
-    return digest(content.hexdigest(), list(table.frame), table.inputs, table.outputs, table.group, table.features)

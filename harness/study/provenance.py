@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 import yaml
 
-from harness.guard import redact
+from harness.runtime.guard import redact
 
 _PACKAGES = ("aero-harness", "torch", "numba", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
 # They say where a study ran, and change none of its results.

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.data.metrics import metric_names
+from harness.evaluation.metrics import metric_names
 from harness.study.plan import Fit, Plan
 from harness.study.search import Candidate
 from harness.study.store import Record

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from harness.study.ledger import Ledger
+from harness.study.orders import Order, Reply
 from harness.study.packing import Job, Queue
-from harness.study.plan import Fit, Plan, digest
+from harness.study.plan import Fit, Plan
 from harness.study.search import Candidate, Search
 from harness.study.store import Store
-from harness.study.work import Order, Reply
+from trainables.hashing import digest
 
 ATTEMPTS = 3
 REFIT_SHARE = 0.15  # of a timed search, kept for refitting the winner

@@ -11,10 +11,11 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
-from harness.study.plan import Configuration, Fit, Plan, digest
+from harness.study.plan import Configuration, Fit, Plan
 from harness.study.store import Store
 from search_spaces.space import Choice, Range, Space
 from trainables.errors import UserError
+from trainables.hashing import digest
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 _REJECTIONS = 6

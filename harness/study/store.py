@@ -1,18 +1,15 @@
 """The study's own record, `study.db`: every proposal, finished fit and checkpoint. All other files follow from it."""
 
-import io
 import json
 import sqlite3
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import safetensors.numpy
 
 from harness.data.table import Table
@@ -21,7 +18,7 @@ from trainables.task import Arrays
 
 FORMAT = 1
 FILE = "study.db"
-VALIDATION = "validation"  # beside a fit's own arrays: its predictions for its validation rows
+VALIDATION, TEST = "validation", "test"  # beside a fit's own arrays: its predictions for those rows
 Record = dict[str, Any]  # a fit's status, cause, step, curve, figures (its metrics), and where and when it ran
 
 _TABLES = """
@@ -97,15 +94,14 @@ class Store:
         """A copy of the rows lets the report be rebuilt after their source has changed or gone."""
         with self._transaction() as db:
             if not db.execute("select 1 from data where hash = ?", [data_hash]).fetchone():
-                roles = json.dumps(vars(replace(table, frame=None)))  # type: ignore[arg-type]
-                db.execute("insert into data values (?, ?, ?)", [data_hash, roles, table.frame.to_parquet()])
+                db.execute("insert into data values (?, ?, ?)", [data_hash, *table.serialised()])
 
     def table(self, data_hash: str) -> Table:
         with self._transaction() as db:
             row = db.execute("select roles, parquet from data where hash = ?", [data_hash]).fetchone()
             if row is None:
                 raise self._damaged("it lacks the table of the last finished run")
-            return Table(**json.loads(row[0]) | {"frame": pd.read_parquet(io.BytesIO(row[1]))})
+            return Table.restored(*row)
 
     def proposals(self, search: str) -> list[dict[str, Any]]:
         with self._transaction() as db:
@@ -137,7 +133,13 @@ class Store:
         return row[1]
 
     def model_arrays(self, fit: str) -> Arrays:
-        return {name: array for name, array in unpack_arrays(self.packed(fit)).items() if name != VALIDATION}
+        return {
+            name: array for name, array in unpack_arrays(self.packed(fit)).items() if name not in (VALIDATION, TEST)
+        }
 
     def validation_predictions(self, fit: str) -> np.ndarray:
         return unpack_arrays(self.packed(fit))[VALIDATION]
+
+    def test_predictions(self, fit: str) -> np.ndarray | None:
+        """None for a fit of format 1, which kept none."""
+        return unpack_arrays(self.packed(fit)).get(TEST)

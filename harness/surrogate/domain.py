@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.evaluation.neighbours import nearest, tree_of
+
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
@@ -14,17 +16,6 @@ NEIGHBOURS, REACH, LEAST_REACH = 5, 1.5, 0.05
 UNEVEN = 12  # a step between a column's values is a gap once it is this many times the steps beside it
 _CLASHES = 1.3  # rounded values let a few cases share one
 _ROUNDING = 1e-7  # a training row that went through float32 is still inside
-
-
-def tree_of(points: np.ndarray) -> "KDTree":
-    from scipy.spatial import KDTree  # plain prediction need not wait for this import
-
-    return KDTree(points)
-
-
-def nearest(tree: "KDTree", points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and indices [rows, count at most]. Approximate in many dimensions, where an exact search crawls."""
-    return tree.query(points, range(1, min(count, tree.n) + 1), eps=max(0, min(tree.m - 6, 12)) / 6)
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from harness.data.table import Table
+from harness.evaluation.intervals import Calibration, HeldOut
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
 from harness.surrogate.grid_lines import wander
-from harness.surrogate.intervals import Calibration, HeldOut
 from harness.surrogate.suggestions import candidates, spread_out
 from trainables.errors import UserError
 from trainables.families import family

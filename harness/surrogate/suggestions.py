@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from harness.surrogate.domain import Domain, case_columns, nearest, tree_of
+from harness.evaluation.neighbours import nearest, tree_of
+from harness.surrogate.domain import Domain, case_columns
 
 CANDIDATES = 8_192
 _PROBES = 512

@@ -10,9 +10,9 @@ import openpyxl
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
 
-from harness.data.reading.sources import find_files
+from harness.data.sources import BUILT_IN
+from harness.reading.files import find_files
 from harness.surrogate.files import replacing
-from search_spaces.data import BUILT_IN
 from trainables.errors import UserError
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_TEXT = 1_048_575, 16_384, 32_767

@@ -1,7 +1,7 @@
 import pytest
 
 from harness import UserError
-from harness.data.columns import find_column
+from harness.reading.columns import find_column
 
 COLUMNS = [
     "Altitude (ft)",

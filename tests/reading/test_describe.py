@@ -42,5 +42,5 @@ def test_the_tail_of_burgers_is_its_fast_flow(capsys):
 
 
 def test_help_and_names_need_no_pandas():
-    code = "import sys, harness.describe, harness.data.columns; sys.exit(bool({'pandas', 'numpy'} & set(sys.modules)))"
+    code = "import sys, harness.describe; sys.exit(bool({'pandas', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,7 +1,7 @@
 import pytest
 
 from harness import UserError, read_table
-from harness.data.reading import Origin
+from harness.reading import Origin
 
 
 def test_a_glob_joins_files_in_natural_order_by_column_name(write, tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import UserError, read_table
-from harness.data.reading import Origin, sources
+from harness.reading import Origin, files
 
 POLAR = {"alpha": [-2.5, 0, 4], "CL": [-0.25, 0.001, 0.5]}
 ROWS = "-2.5,-0.25\n0,0.001\n4,0.5\n"
@@ -183,7 +183,7 @@ def test_refusals_name_the_cause(read, content, message):
 
 
 def test_a_source_past_the_size_limit_is_refused_unread(read, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(UserError, match="the limit is 10"):
         read(CSV)
 

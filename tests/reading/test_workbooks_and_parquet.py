@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from harness import UserError, read_table
-from harness.data.reading import Origin
+from harness.reading import Origin
 
 ROWS = [["alpha", "CL"], [0, 0.125], [2, 1.375]]
 TABLE = {"alpha": [0, 2], "CL": [0.125, 1.375]}

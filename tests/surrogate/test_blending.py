@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.surrogate.blending import blend_weights
+from harness.evaluation.blending import blend_weights
 
 
 def candidates(sizes, rows=4000, seed=0):

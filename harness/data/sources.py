@@ -1,0 +1,49 @@
+"""Where a table comes from: files, or one of the built-in tables."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from harness.data.burgers import burgers_frame
+from harness.data.cylinder import cylinder_frame
+from harness.reading import Origin, read_files
+from search_spaces.data import ReadOptions
+from search_spaces.parsing import check
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    frame: Callable[[], pd.DataFrame]
+    inputs: list[str]
+    outputs: list[str]
+
+    @property
+    def roles(self) -> tuple[list[str], list[str]]:
+        return self.inputs, self.outputs
+
+
+BUILT_IN = {
+    "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"]),
+    "cylinder": BuiltIn(cylinder_frame, ["x", "y", "Ma"], ["P", "Cp", "Fx", "Fy"]),
+}
+
+
+def read_table(source: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """A file, a glob, a path pattern such as `M{Mach}/polar.txt`, or a built-in table's name, as one table.
+
+    The options are those of `ReadOptions`. Cells are not judged here: a missing one is NaN, and a column with any
+    text in it is text.
+    """
+    options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
+    return read_source(os.fspath(source), check(ReadOptions, options))
+
+
+def read_source(source: str, options: ReadOptions) -> pd.DataFrame:
+    if source not in BUILT_IN:
+        return read_files(source, options)
+    table = BUILT_IN[source]
+    frame = table.frame().copy()
+    return Origin(len(frame), inputs=list(table.inputs), outputs=list(table.outputs)).attach(frame)

@@ -1,0 +1,1 @@
+"""Metrics, ranking, comparisons, blending and calibration: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Where and how a study runs: executors, devices, Ray's guard, signals, MLflow and the terminal."""
