@@ -3,6 +3,7 @@
 import numpy as np
 
 from harness.data.dataset import QUANTILES, Dataset
+from harness.evaluation.ranking import geometric_mean
 from search_spaces.study import METRICS
 from trainables.task import Rows
 
@@ -16,7 +17,7 @@ def metric_names(dataset: Dataset) -> list[str]:
 
 
 def score(prefix: str, predicted: np.ndarray, rows: Rows, span: np.ndarray, dataset: Dataset) -> dict[str, float]:
-    """Every metric, as `prefix_metric`. One that no row falls under is NaN."""
+    """Every metric, as `prefix_metric`. One that no row falls under is NaN. The counts of rows are for pooling."""
     with np.errstate(all="ignore"):
         physical = predicted - rows.y
         error = physical / span
@@ -30,22 +31,21 @@ def score(prefix: str, predicted: np.ndarray, rows: Rows, span: np.ndarray, data
             "tail_mae": _mean_where(np.abs(error), rows.tail),
             "tail_bias": _mean_where(error * outwards, rows.tail),  # below 0, extremes are predicted too mild
             "bulk_mse": _mean_where(squared, ~rows.tail),
+            "rows": len(rows),
+            "tail_rows": rows.tail.sum(0).mean(),
         }
         scores |= {name: _mean_where(squared, band == number) for number, name in enumerate(BAND_METRICS)}
         if dataset.marked_above is not None:
             scores["marked_mse"] = _mean_where(squared, rows.y > dataset.marked_above)
-        for name, own in zip(rows.outputs, physical.T, strict=True):
-            scores |= {f"rmse:{name}": np.sqrt(np.mean(own**2)), f"mae:{name}": np.abs(own).mean()}
+        for name, errors in zip(rows.outputs, physical.T, strict=True):
+            scores |= {f"rmse:{name}": np.sqrt(np.mean(errors**2)), f"mae:{name}": np.abs(errors).mean()}
     return {f"{prefix}_{name}": float(value) for name, value in scores.items()}
 
 
 def _mean_where(values: np.ndarray, chosen: np.ndarray) -> float:
     """The mean over outputs of each one's mean over its chosen rows."""
-    means = [own[mask].mean() for own, mask in zip(values.T, chosen.T, strict=True) if mask.any()]
+    means = [column[mask].mean() for column, mask in zip(values.T, chosen.T, strict=True) if mask.any()]
     return float(np.mean(means)) if means else np.nan
 
 
-def over_seeds(values: list[float]) -> float:
-    """One figure for a configuration: the geometric mean of its seeds' errors, leaving out seeds that have none."""
-    sizes = np.abs([value for value in values if not np.isnan(value)])
-    return float(np.exp(np.log(np.maximum(sizes, 1e-300)).mean())) if len(sizes) else np.inf
+over_seeds = geometric_mean

@@ -8,7 +8,8 @@ import numpy as np
 from harness.data.dataset import span_of
 from harness.evaluation.blending import blend_weights
 from harness.evaluation.intervals import HeldOut
-from harness.evaluation.metrics import over_seeds, score
+from harness.evaluation.metrics import score
+from harness.evaluation.ranking import pooled
 from harness.study.plan import Configuration, Fit, Plan
 from harness.study.screening import swinging
 from harness.study.store import Store
@@ -29,6 +30,7 @@ class Selection:
     held_out: HeldOut
     scores: dict[str, float]
     screened_out: list[Configuration]
+    best_unsavable: Configuration | None  # the best configuration, if its family cannot be saved
 
 
 def select(plan: Plan, ranked: list[Configuration], store: Store) -> Selection | None:
@@ -38,9 +40,8 @@ def select(plan: Plan, ranked: list[Configuration], store: Store) -> Selection |
         return None
     candidates = shortlist(eligible) if plan.spec.winner.members > 1 else eligible[:1]
     screened_out = _screen(plan, candidates, store)
-    return Selection(
-        *_blend(plan, [config for config in candidates if config not in screened_out], store), screened_out
-    )
+    kept = [config for config in candidates if config not in screened_out]
+    return Selection(*_blend(plan, kept, store), screened_out, None if ranked[0].settings.savable else ranked[0])
 
 
 def shortlist(ranked: list[Configuration]) -> list[Configuration]:
@@ -80,7 +81,7 @@ def _blend(plan: Plan, ranked: list[Configuration], store: Store) -> tuple[list[
     def scores(weights: np.ndarray) -> dict[str, float]:
         parts = zip(np.split(mixed(weights), ends), folds, strict=True)
         each = [score("val", part, fold.validation, fold.span, dataset) for part, fold in parts]
-        return {key: over_seeds([own[key] for own in each]) for key in {objective, "val_mse"}}
+        return {key: pooled(each, key) for key in {objective, "val_mse"}}
 
     alone = np.zeros((len(ranked), y.shape[1]))
     alone[0] = 1

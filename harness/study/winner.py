@@ -36,6 +36,10 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
             fits = [fit for fit in refits if fit.config == member.config]
             parts += _parts(member, fits or plan.fits(member.config), store)
         model = Surrogate.create(parts, plan.table, np.arange(len(dataset.rows)), selection.held_out)
+    summary["expected"] = model.expected.model_dump()
+    for member, described in zip(selection.members, summary["members"], strict=True):
+        described["refitted"] = any(fit.config == member.config for fit in refits)
+    summary["refitted"] = bool(refits)
     return Winner(model, summary, predictions)
 
 
@@ -71,7 +75,7 @@ def _test(plan: Plan, selection: Selection, model: Surrogate) -> tuple[dict[str,
         "tail_coverage": float(covered[test.tail].mean()) if test.tail.any() else math.nan,
         "tail_values": int(test.tail.sum()),
         "smooth": model.smooth,
-        "refitted": plan.spec.winner.refit,
+        "best_unsavable": selection.best_unsavable and selection.best_unsavable.name,
     }
     tested = _frame(plan, "test", numbers, predicted=predicted, low=low, high=high)
     held_out = _frame(plan, "validation", selection.held_out.rows, predicted=selection.held_out.predicted)

@@ -10,13 +10,14 @@ import numpy as np
 import safetensors.numpy
 from pydantic import Field
 
+from harness.evaluation.headline import Headline
 from harness.surrogate.files import replacing
 from search_spaces.parsing import check
 from trainables.errors import UserError
 from trainables.schema import Schema
 from trainables.task import Arrays
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 _MLMODEL = f"""\
 flavors:
@@ -37,6 +38,7 @@ class Contents(Schema):
     outputs: list[str] = Field(min_length=1)
     categories: dict[str, list[str]]
     parts: list[StoredPart] = Field(min_length=1)
+    expected: Headline | None = None  # format 1 has none
 
 
 class Manifest(Contents):

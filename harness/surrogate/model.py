@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.table import Table
+from harness.evaluation.headline import Headline, resampled_rmse
 from harness.evaluation.intervals import Calibration, HeldOut
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
@@ -30,7 +31,11 @@ class Surrogate:
     That is a DataFrame, dict or Series with the inputs by name, or an array [rows, inputs], or [inputs] for one row.
     """
 
-    def __init__(self, parts: Sequence[Part], columns: Columns, domain: Domain, calibration: Calibration) -> None:
+    def __init__(
+        self, parts: Sequence[Part], columns: Columns, domain: Domain, calibration: Calibration, expected: Headline
+    ) -> None:
+        self.expected = expected
+        self.leaderboard: pd.DataFrame | None = None  # of the study that made it; a loaded model has none
         self.parts, self._columns, self._domain, self._calibration = list(parts), columns, domain, calibration
         self.inputs, self.outputs = list(columns.inputs), list(columns.outputs)
         self.features, self.categories = list(columns.features), dict(columns.categories)
@@ -48,10 +53,16 @@ class Surrogate:
         groups = pd.factorize(table.frame[table.group])[0][rows] if table.group else rows
         calibration = Calibration.learn(domain.unit(x[rows]), held_out.predicted, table.y[rows], groups)
         columns = Columns(table.inputs, table.outputs, table.categories)
-        return cls([part for part in parts if np.any(part.weights)], columns, domain, calibration)
+        expected = resampled_rmse(held_out.predicted - table.y[rows], groups, table.outputs, "cases")
+        return cls([part for part in parts if np.any(part.weights)], columns, domain, calibration, expected)
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
+
+    @property
+    def expected_rmse(self) -> dict[str, float]:
+        """Each output's RMSE on new cases, in its own units. `expected` has its range, and what it rests on."""
+        return {name: error.rmse for name, error in self.expected.outputs.items()}
 
     @property
     def bounds(self) -> list[tuple[float, float]]:
@@ -131,7 +142,13 @@ class Surrogate:
         sections["probe"] = {"predicted": self.module.predict(self._probe)}
         write_folder(
             Path(folder).expanduser(),
-            Contents(inputs=self.inputs, outputs=self.outputs, categories=self.categories, parts=stored),
+            Contents(
+                inputs=self.inputs,
+                outputs=self.outputs,
+                categories=self.categories,
+                parts=stored,
+                expected=self.expected,
+            ),
             {f"{section}/{name}": array for section, arrays in sections.items() for name, array in arrays.items()},
         )
 
@@ -153,7 +170,9 @@ def load(folder: str | os.PathLike[str]) -> Surrogate:
     columns = Columns(contents.inputs, contents.outputs, contents.categories)
     try:
         domain, calibration = Domain(**section("domain")), Calibration(**section("calibration"))
-        model = Surrogate(parts, columns, domain, calibration)
+        rows = np.arange(len(calibration.errors))
+        expected = contents.expected or resampled_rmse(calibration.errors, rows, columns.outputs, "rows")
+        model = Surrogate(parts, columns, domain, calibration, expected)
         widths = {len(columns.outputs), calibration.errors.shape[1], *(len(part.weights) for part in parts)}
         then = section("probe")["predicted"]
         if widths != {then.shape[1]} or len(columns.features) != len(domain.low):

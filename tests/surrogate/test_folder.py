@@ -110,7 +110,7 @@ def test_a_damaged_file_is_named(saved, pattern, spoil, message):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda stated: stated.update(format=2), "format 2.*Upgrade"),
+        (lambda stated: stated.update(format=3), "format 3.*Upgrade"),
         (lambda stated: stated.pop("outputs"), "damaged"),
         (lambda stated: stated["inputs"].pop(), "damaged"),
         (lambda stated: stated["outputs"].pop(), "damaged"),
