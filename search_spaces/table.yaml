@@ -1,7 +1,6 @@
 description: The most accurate model of a table of your own that search.seconds can find.
 search: {sampler: tpe, seconds: 300, prune: false}
 winner: {members: 6, refit: true}
-resources: {gpu: 0}  # estimators and SOAP's eigenvectors are work for cores
 train:
   optimizer: soap
   schedule: linear
