@@ -34,3 +34,7 @@ class DataSpec(ReadOptions):
     outputs: Names = Field(default=[])
     group: str | None = None
     categorical: Names = Field(default=[])  # inputs whose numbers are labels
+    coordinates: Names = Field(default=[])  # the inputs that locate a point in a field; the others define the case
+    gradients: str | None = None  # the pattern of the derivative columns' names, such as d{output}_d{input}
+    cheap: Names = Field(default=[])  # sources of lower fidelity, cheapest first; with `fidelity`, their labels
+    fidelity: str | None = None  # a column that labels each row's fidelity, where one table holds them all

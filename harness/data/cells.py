@@ -38,6 +38,8 @@ class Column:
 
 def pick(frame: pd.DataFrame, origin: Origin, name: str) -> pd.Series:
     """The column that `name` means, or else the value that the file states under that name, for every row."""
+    if frame.columns.is_unique and name in frame.columns and frame.columns.nlevels == 1:
+        return frame[name].reset_index(drop=True)
     available = [str(column) for column in frame.columns]
     if not matching_columns(name, available) and matching_columns(name, list(origin.settings)):
         stated = find_column(name, list(origin.settings))

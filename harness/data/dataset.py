@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from harness.data.burgers import fresh_frame
 from harness.data.splits import Split
@@ -77,20 +78,30 @@ def _sample(among: np.ndarray, share: float, seed: list[int]) -> np.ndarray:
 
 def make_dataset(table: Table, split: Split, thresholds: dict[str, str], burgers: bool) -> Dataset:
     """The undegraded dataset. `burgers` adds what only the exact solution allows."""
-    y = table.y
-    known = y[~split.test]
+    known = table.y[~split.test]
+    coordinates = tuple(
+        place
+        for place, name in enumerate(name for name in table.inputs for _ in table.categories.get(name, [name]))
+        if name in table.coordinates
+    )
 
-    def with_tail(x: np.ndarray, y: np.ndarray) -> Rows:
+    def rows_of(frame: pd.DataFrame, cases: np.ndarray | None = None) -> Rows:
+        part = replace(table, frame=frame)
+        y = part.y
         tail = in_tail(known, y)
         for name, text in thresholds.items():
             column, (sign, limit) = table.outputs.index(find_column(name, table.outputs)), threshold(text)
             if not (sign * known[:, column] > sign * limit).any():
                 raise UserError(f"tail.{name}: no training row has {name} {text}. Move the threshold.")
             tail[:, column] = sign * y[:, column] > sign * limit
-        return Rows(x, y, tail, table.features, table.outputs)
+        return Rows(part.x, y, tail, table.features, table.outputs, cases, part.gradients, coordinates)
 
-    dataset = Dataset(with_tail(table.x, y), split, ConditionSpec(), np.quantile(known, QUANTILES, axis=0))
+    def cheap_rows(frame: pd.DataFrame) -> Rows:
+        conditions = [name for name in table.inputs if name not in table.coordinates]
+        return rows_of(frame, frame.groupby(conditions, sort=False).ngroup().to_numpy())
+
+    rows, bands = rows_of(table.frame, split.cases), np.quantile(known, QUANTILES, axis=0)
+    dataset = Dataset(rows, split, ConditionSpec(), bands, cheap=tuple(map(cheap_rows, table.cheap)))
     if not burgers:
         return dataset
-    fresh = replace(table, frame=fresh_frame())
-    return replace(dataset, extra={"fresh": with_tail(fresh.x, fresh.y)}, marked_above=PAPER_FAST_FLOW)
+    return replace(dataset, extra={"fresh": rows_of(fresh_frame())}, marked_above=PAPER_FAST_FLOW)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from harness.data.cells import BadCells, Column, as_labels, as_numbers, is_text, list_faults, pick
+from harness.data.loading import load_table
 from harness.data.sources import read_source
-from harness.data.table import table_of
 from harness.reading import Origin
 from harness.reading.columns import split_unit
 from harness.reading.sweep import FILE, ZONE
@@ -36,7 +36,7 @@ def description(data: DataSpec) -> str:
         chosen = {"inputs": inputs, "outputs": outputs, "categorical": data.categorical or (mixed if guessed else [])}
         data = data.model_copy(update=chosen)
         try:
-            notes = table_of(frame, data).notes
+            notes = load_table(data, {data.source: frame}).notes
         except BadCells as error:
             notes.append(f"A study would stop at these cells:\n  {str(error).replace(chr(10), chr(10) + '  ')}")
         caveat = " (the inputs and outputs are a guess, so check them)" if guessed else ""

@@ -43,7 +43,8 @@ class Split:
 def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
     name = split_column(table, spec.column) if spec.column else table.group
     kind = spec.kind or ("group" if name else "random")
-    same_inputs = table.frame.groupby(table.inputs, sort=False).ngroup().to_numpy()
+    conditions = [column for column in table.inputs if column not in table.coordinates]
+    same_inputs = table.frame.groupby(conditions, sort=False).ngroup().to_numpy()
     if kind == "random":
         units, description = same_inputs, "random rows"
         test = _draw(units, spec)

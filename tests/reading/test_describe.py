@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness.data.description import study_command
-from harness.data.table import load_table
+from harness.data.loading import load_table
 from harness.describe import describe
 from search_spaces.data import DataSpec
 from search_spaces.parsing import check, override, parse_words

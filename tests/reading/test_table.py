@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from harness import UserError, read_table
-from harness.data.table import checked_inputs, load_table
+from harness.data.loading import load_table
+from harness.data.table import checked_inputs
 from search_spaces.data import DataSpec
 
 
