@@ -10,7 +10,8 @@ from trainables.families import family, gp_search
 from trainables.families.base import as_tensors
 from trainables.families.gp_kernels import Basis
 from trainables.families.gp_likelihood import Hyperparameters, Likelihood, Posterior
-from trainables.model import Model, fit_estimator
+from trainables.model import Model, fit_alone
+from trainables.task import Rows, Task
 
 RBF_KERNELS = ["linear", "thin_plate_spline", "cubic", "quintic"]
 FULL = {"second_kernel": "matern32", "warp": 3, "envelope": True, "mix": True}
@@ -19,9 +20,12 @@ VARIANTS = [("gp", {}), ("gp", FULL), ("gp", FULL | {"product": True}), ("rbf", 
 
 def fitted(name, x, y, seed=0, **settings):
     estimator = family(name).implementation()(family(name)(**settings), x.shape[1], y.shape[1])
-    arrays = estimator.fit(x, y, seed)
-    module = estimator.module(as_tensors(arrays))
-    return estimator, arrays, lambda rows: module(torch.tensor(rows)).numpy()
+    rows = Rows(x, y, np.zeros(y.shape, bool), [*"abcdefgh"][: x.shape[1]], [*"uv"][: y.shape[1]])
+    fit = estimator.fit_task(Task(estimator.settings, seed, rows, rows, np.ones(y.shape[1])))
+    if fit.predict:
+        return estimator, fit.arrays, fit.predict
+    module = estimator.module(as_tensors(fit.arrays))
+    return estimator, fit.arrays, lambda rows: module(torch.tensor(rows)).numpy()
 
 
 def sample(count=80, features=3, seed=0):
@@ -49,13 +53,6 @@ def test_rbf_passes_through_the_mean_of_repeated_rows():
     x, y = sample()
     *_, predict = fitted("rbf", np.vstack([x, x]), np.vstack([y, y + 1]))
     np.testing.assert_allclose(predict(x), y + 0.5, atol=1e-8)
-
-
-def test_trees_equal_scikit_learn():
-    (x, y), (fresh, _) = sample(), sample(seed=1)
-    estimator, _, predict = fitted("trees", x, y, trees=20)
-    expected = np.column_stack([estimator.booster(0).fit(x, column).predict(fresh) for column in y.T])
-    np.testing.assert_allclose(predict(fresh), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +155,7 @@ def test_a_seed_fixes_the_gp():
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
 def test_jacobian_at_a_training_row_is_the_true_one(name, settings):
     task = make_task(name, rows=smooth_rows(180, features=2), **settings)
-    model = Model(task.settings, fit_estimator(task).arrays)
+    model = Model(task.settings, fit_alone(task).arrays)
     a, b = row = task.train.x[np.abs(task.train.x - 2).sum(1).argmin()]
     jacobian = torch.autograd.functional.jacobian(model, torch.tensor(row[None]))
     np.testing.assert_allclose(jacobian.ravel(), [np.cos(a) * b, np.sin(a)], atol=5e-3)
@@ -169,7 +166,7 @@ def test_jacobian_at_a_training_row_is_the_true_one(name, settings):
 )
 def test_onnx_runs_in_float64_on_any_number_of_rows(name, settings, tmp_path):
     task = make_task(name, rows=smooth_rows(60, features=2), **settings)
-    model, path = Model(task.settings, fit_estimator(task).arrays).eval(), tmp_path / "model.onnx"
+    model, path = Model(task.settings, fit_alone(task).arrays).eval(), tmp_path / "model.onnx"
     example, rows = torch.tensor(task.train.x[:3]), {0: torch.export.Dim("rows")}
     torch.onnx.export(model, (example,), path, input_names=["x"], dynamic_shapes=(rows,), dynamo=True, verbose=False)
     session = onnxruntime.InferenceSession(path)

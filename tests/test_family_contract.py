@@ -7,11 +7,10 @@ import torch
 from harness.study.store import pack_arrays, unpack_arrays
 from tests.samples import make_task, smooth_rows
 from trainables.families import BUILT_IN, family
-from trainables.model import Model, fit_estimator
+from trainables.model import Model, fit_alone
 from trainables.pack import Pack
-from trainables.settings import NetworkSettings
 
-NETWORKS = [name for name, schema in BUILT_IN.items() if issubclass(schema, NetworkSettings)]
+NETWORKS = [name for name, schema in BUILT_IN.items() if schema.packed]
 QUICK = {
     "widths": "2*24",
     "steps": 4000,
@@ -26,21 +25,17 @@ def trained(name, seed=0, rows=None):
     task = make_task(
         name, seed, smooth_rows(150, 2, 2) if rows is None else rows, **(QUICK if name in NETWORKS else {})
     )
-    if name not in NETWORKS:
-        return task, fit_estimator(task)
-    pack = Pack([task])
-    pack.train()
-    return task, pack.outcome(0)
+    return task, fit_alone(task)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_it_learns_repeats_itself_and_survives_storage(name):
     (task, outcome), (_, again) = trained(name), trained(name)
     x, y = task.validation.x, task.validation.y
-    predicted = Model(task.settings, outcome.arrays).predict(x)
+    predicted = outcome.predict(x)
     assert not outcome.diverged
     assert ((predicted - y) ** 2).mean() < 0.25 * y.var(0).mean()
-    np.testing.assert_array_equal(Model(task.settings, again.arrays).predict(x), predicted)
+    np.testing.assert_array_equal(again.predict(x), predicted)
     if task.settings.savable:
         stored = Model(family(name)(**task.settings.in_effect()), unpack_arrays(pack_arrays(outcome.arrays)))
         np.testing.assert_array_equal(stored.predict(x), predicted)
@@ -53,7 +48,7 @@ def test_it_copes_with_constant_columns(name):
     rows = smooth_rows(60, 3, 2)
     rows.x[:, 1], rows.y[:, 1] = 7, -3
     task, outcome = trained(name, rows=rows)
-    predicted = Model(task.settings, outcome.arrays).predict(task.validation.x)
+    predicted = outcome.predict(task.validation.x)
     assert np.isfinite(predicted).all()
     assert (predicted[:, 1] == -3).all()
 

@@ -7,20 +7,20 @@ from torch import Tensor
 from trainables.batches import oversampled
 from trainables.families.base import Network
 from trainables.layers import with_periodic
-from trainables.model import learn_scalings
 from trainables.rarity import rarity_weights
 from trainables.settings import NetworkSettings
 from trainables.task import Task
+from trainables.transforms import Transforms
 
 WATCHED_ROWS = 4096  # the most validation rows behind a loss curve, pruning and `keep: best`
 
 
 class Member:
     def __init__(self, task: Task[NetworkSettings], network: Network, dtype: torch.dtype) -> None:
-        settings, train = task.settings, task.train
-        self.settings, self.span = settings, task.span
-        self.inputs, self.outputs = learn_scalings(task)
-        x, y = self.inputs.scale(train.x), self.outputs.scale(train.y)
+        self.settings = settings = task.settings
+        self.transforms = transforms = Transforms.learn(task)
+        train, self.span = task.train.with_outputs(transforms.served), task.span[transforms.served]
+        x, y = transforms.inputs.scale(train.x), transforms.outputs.scale(train.y)
         allocation = network.allocate(task, x, y)
         self.fixed = allocation.fixed
 
@@ -37,11 +37,11 @@ class Member:
             self.pools = [oversampled(pool, train.rare) for pool in self.pools]
 
         watched = task.validation[:: -(-len(task.validation) // WATCHED_ROWS)]
-        self.watched_x, self.watched_y = encoded(self.inputs.scale(watched.x)), watched.y
+        self.watched_x, self.watched_y = encoded(transforms.inputs.scale(watched.x)), watched.y[:, transforms.served]
         self.error_of_mean = self._error(train.y.mean(0))
 
     def validation_error(self, scaled: Tensor) -> float:
-        return self._error(self.outputs.invert(scaled[: len(self.watched_y)]).numpy())
+        return self._error(self.transforms.outputs.invert(scaled[: len(self.watched_y)]).numpy())
 
     def _error(self, predicted: np.ndarray) -> float:
         with np.errstate(all="ignore"):

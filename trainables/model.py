@@ -1,16 +1,18 @@
 """A trained fit as one torch module, in physical units. Prediction, Jacobians and ONNX all follow from it."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.families.base import Estimator, Network, as_tensors
-from trainables.layers import Net, build_nets, with_periodic
+from trainables.families.base import as_tensors
 from trainables.scaling import Scaling
 from trainables.settings import Settings
-from trainables.task import Arrays, Outcome, Task
+from trainables.task import Arrays, Outcome, Predictor, Task
+from trainables.transforms import STORED, Transforms
 
 CHUNK_ENTRIES = 2**16  # rows times units, or times a kernel's centres: a chunk's activations stay in the cache
 
@@ -20,16 +22,27 @@ class Model(nn.Module):
 
     def __init__(self, settings: Settings, arrays: Arrays) -> None:
         super().__init__()
-        self.inputs, self.outputs = Scaling(arrays["input_scaling"]), Scaling(arrays["output_scaling"])
-        family = settings.implementation()(settings, len(self.inputs.span), len(self.outputs.span))
+        if "predict" in arrays:  # from fit_estimator
+            self.predict = arrays["predict"]
+            return
+        self.transforms = Transforms(arrays)
         # In the layout of a saved file, so that saving a fit does not change its rounding.
-        own = as_tensors({n: np.asarray(a, order="C") for n, a in arrays.items() if not n.endswith("put_scaling")})
-        self.core = NetworkCore(family, own) if isinstance(family, Network) else family.module(own)
+        learned = {name: np.asarray(array, order="C") for name, array in arrays.items() if name not in STORED}
+        self.core = _family(settings, self.transforms).module(as_tensors(learned))
         widest = max((size for values in [*self.buffers(), *self.parameters()] for size in values.shape), default=1)
         self.chunk_rows = min(max(CHUNK_ENTRIES // widest, 32), 2048)
 
+    @property
+    def inputs(self) -> Scaling:
+        return self.transforms.inputs
+
+    @property
+    def outputs(self) -> Scaling:
+        """The scaling of the outputs that are served."""
+        return self.transforms.outputs
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.outputs.invert(self.core(self.inputs(x)))
+        return self.transforms.to_physical(self.core(self.inputs(x)))
 
     def _chunks(self, x: np.ndarray) -> Sequence[Tensor]:
         rows = torch.from_numpy(np.array(x, order="C")).to(self.inputs.span.device)
@@ -38,16 +51,28 @@ class Model(nn.Module):
     @torch.inference_mode()
     def predict(self, x: np.ndarray) -> np.ndarray:
         # Filled in place: small results kept between large temporaries would fragment the heap.
-        y = np.empty((len(x), len(self.outputs.span)))
+        y = np.empty((len(x), self.transforms.output_count))
         for n, chunk in enumerate(self._chunks(x)):
             y[n * self.chunk_rows : (n + 1) * self.chunk_rows] = self(chunk).cpu().numpy()
         return y
+
+    @torch.inference_mode()
+    def variance(self, x: np.ndarray) -> np.ndarray:
+        """[rows, outputs], if the settings say `has_variance`. Outputs that are not served have none: NaN."""
+        outputs, parts = self.outputs, []
+        for chunk in self._chunks(x):
+            scaled = self.inputs(chunk)
+            slope = outputs.slope(outputs.invert(self.core(scaled)).cpu().numpy())
+            parts.append(self.core.variance(scaled).cpu().numpy() / np.where(slope > 0, slope, np.inf) ** 2)
+        variance = np.full((len(x), self.transforms.output_count), np.nan)
+        variance[:, self.transforms.served] = np.concatenate(parts)
+        return variance
 
     @torch.inference_mode(False)
     @torch.enable_grad()
     def jacobian(self, x: np.ndarray) -> np.ndarray:
         """[rows, outputs, features]. Rows are independent, so one backward pass an output serves them all."""
-        slopes = np.empty((len(x), len(self.outputs.span), x.shape[1]))
+        slopes = np.empty((len(x), self.transforms.output_count, x.shape[1]))
         for n, chunk in enumerate(self._chunks(x)):
             for output, total in enumerate(self(chunk.requires_grad_()).sum(0)):
                 slope = torch.autograd.grad(total, chunk, retain_graph=True)[0]
@@ -55,47 +80,40 @@ class Model(nn.Module):
         return slopes
 
 
-class NetworkCore(nn.Module):
-    """One fit of a network family, on scaled values."""
-
-    def __init__(self, network: Network, arrays: dict[str, Tensor]) -> None:
-        super().__init__()
-        self.network, self.fixed = network, [name for name in arrays if name != "weights"]
-        for name in self.fixed:
-            self.register_buffer(name, arrays[name][None])
-        self.names: list[list[tuple[str, str]]] = []
-        for stack, net in enumerate(build_nets(arrays["weights"][None], network.stacks, network.settings.activation)):
-            self.names.append([(f"weight_{stack}_{n}", f"bias_{stack}_{n}") for n in range(len(net.layers))])
-            for names, layer in zip(self.names[-1], net.layers, strict=True):
-                for name, values in zip(names, layer, strict=True):
-                    self.register_buffer(name, values.clone(memory_format=torch.contiguous_format))
-
-    def nets(self) -> list[Net]:
-        activation = self.network.settings.activation
-        return [
-            Net([(getattr(self, weight), getattr(self, bias)) for weight, bias in names], stack.copies, activation)
-            for names, stack in zip(self.names, self.network.stacks, strict=True)
-        ]
-
-    def encode(self, x: Tensor) -> Tensor:
-        """Scaled [rows, features] as the networks take them, [1, 1, rows, fan_in]."""
-        return with_periodic(x.to(self.weight_0_0.dtype), self.network.settings.periodic)[None, None]  # type: ignore[arg-type]
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.network.predict(self.nets(), self.encode(x), {name: getattr(self, name) for name in self.fixed})[0]
+def lazy_predictor(settings: Settings, arrays: Arrays) -> Predictor:
+    """`Model.predict`, with the model built only if it is called."""
+    model = cache(lambda: Model(settings, arrays))
+    return lambda x: model().predict(x)
 
 
-def learn_scalings(task: Task) -> tuple[Scaling, Scaling]:
+def fit_alone(task: Task) -> Outcome:
+    """One fit of any family, on a core."""
     settings = task.settings
-    return Scaling.learn(task.train.x, settings.input_scale), Scaling.learn(task.train.y, settings.output_scale)
+    if settings.packed:
+        from trainables.pack import Pack  # it imports this module
 
+        pack = Pack([task])
+        pack.train()
+        return pack.outcome(0)
+    transforms = Transforms.learn(task)
+    estimator = _family(settings, transforms)
+    fitted = estimator.fit_task(transforms.scale_task(task))
+    parameters = estimator.parameters(fitted.arrays) if fitted.parameters is None else fitted.parameters
+    arrays = fitted.arrays | transforms.arrays if fitted.arrays else {}
 
-def with_scalings(arrays: Arrays, inputs: Scaling, outputs: Scaling) -> Arrays:
-    return {**arrays, "input_scaling": inputs.stored, "output_scaling": outputs.stored}
+    def predict(x: np.ndarray) -> np.ndarray:
+        return transforms.to_physical(torch.tensor(fitted.predict(transforms.inputs.scale(x)))).numpy()
+
+    predictor = predict if fitted.predict else lazy_predictor(settings, arrays)
+    return Outcome(predictor, arrays, parameters, figures=fitted.figures)
 
 
 def fit_estimator(task: Task) -> Outcome:
-    inputs, outputs = learn_scalings(task)
-    estimator: Estimator = task.settings.implementation()(task.settings, len(inputs.span), len(outputs.span))
-    arrays = estimator.fit(inputs.scale(task.train.x), outputs.scale(task.train.y), task.seed)
-    return Outcome(with_scalings(arrays, inputs, outputs), estimator.parameters(arrays))
+    """For callers that still build a Model from every outcome."""
+    outcome = fit_alone(task)
+    outcome.arrays = outcome.arrays or {"predict": outcome.predict}
+    return outcome
+
+
+def _family(settings: Settings, transforms: Transforms) -> Any:
+    return settings.implementation()(settings, len(transforms.inputs.span), len(transforms.served))

@@ -11,7 +11,7 @@ from trainables.batches import BatchOrder, learning_rates
 from trainables.families.base import Network
 from trainables.layers import build_nets, initial_weights
 from trainables.member import Member
-from trainables.model import with_scalings
+from trainables.model import lazy_predictor
 from trainables.optimisers import OPTIMISERS, Adam
 from trainables.routes import Route, fastest_route
 from trainables.settings import NetworkSettings
@@ -41,7 +41,8 @@ class Pack:
         if len({(task.settings.pack_key(), task.settings.total_steps(len(task.train))) for task in tasks}) > 1:
             raise ValueError("The fits of one pack must have the same shape and the same number of steps.")
         self.step, self.steps = 0, settings.total_steps(len(first))
-        self.network: Network = settings.implementation()(settings, len(first.features), len(first.outputs))
+        outputs = len(settings.served(first.outputs))
+        self.network: Network = settings.implementation()(settings, len(first.features), outputs)
         self.members = [Member(task, self.network, dtype) for task in tasks]
 
         def stacked(parts: list[Tensor]) -> Tensor:
@@ -115,8 +116,8 @@ class Pack:
         self.loss_sums.zero_()
 
     def _state(self) -> dict[str, Tensor]:
-        own = {"weights": self.weights, "best": self.best, "loss_sums": self.loss_sums, "curve": self.curves}
-        return own | self.optimiser.state
+        progress = {"weights": self.weights, "best": self.best, "loss_sums": self.loss_sums, "curve": self.curves}
+        return progress | self.optimiser.state
 
     def checkpoint(self, fit: int) -> Arrays:
         """All that one fit needs to go on from this step, in this pack or in any other."""
@@ -135,14 +136,17 @@ class Pack:
         if self.step == self.steps and not diverged and member.error_of_mean > 0:
             error = curve[:, 3].min() if weights is self.best else curve[-1, 3]
             diverged = bool(error > self.network.divergence_ratio * member.error_of_mean)
-        arrays = {"weights": weights[fit].cpu().numpy().copy(), **member.fixed}
-        return Outcome(with_scalings(arrays, member.inputs, member.outputs), weights.shape[1], diverged, curve)
+        arrays = {"weights": weights[fit].cpu().numpy().copy(), **member.fixed, **member.transforms.arrays}
+        figures = self._figures(member.rows, weights[fit])
+        return Outcome(lazy_predictor(member.settings, arrays), arrays, weights.shape[1], diverged, curve, figures)
+
+    def _figures(self, rows: Tensor, weights: Tensor) -> dict[str, float]:
+        network, rows = self.network, rows[:: -(-len(rows) // _DIAGNOSED_ROWS)]
+        nets = build_nets(weights[None], network.stacks, network.settings.activation)
+        return network.diagnose(nets, rows[None, None, :, : network.fan_in], rows[:, -2])
 
     def diagnose(self, fit: int, outcome: Outcome) -> dict[str, float]:
-        network, rows = self.network, self.members[fit].rows
-        rows = rows[:: -(-len(rows) // _DIAGNOSED_ROWS)]
-        nets = build_nets(rows.new_tensor(outcome.arrays["weights"])[None], network.stacks, network.settings.activation)
-        return network.diagnose(nets, rows[None, None, :, : network.fan_in], rows[:, -2])
+        return outcome.figures
 
 
 def _batch_orders(members: list[Member], seeds: list[int]) -> tuple[list[BatchOrder], list[list[int]]]:

@@ -3,19 +3,20 @@
 import importlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trainables.errors import UserError, suggest
 from trainables.schema import Schema
 
 if TYPE_CHECKING:
     from trainables.task import Rows
 
 MAX_WIDTH, MAX_DEPTH, MAX_K, MAX_STEPS = 4096, 16, 64, 10**9
-Scale = Literal["minmax", "standard", "log"]
+Scale = Literal["minmax", "standard", "log", "auto"]
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 
 
@@ -62,12 +63,16 @@ class Settings(Schema):
     revision: ClassVar[int] = 1  # raised whenever the same settings would give another fit, so that none is reused
     packed: ClassVar[bool] = False  # whether many fits train together, step by step, as a pack
     savable: ClassVar[bool] = True  # whether a fit becomes a torch module that can join the winner
+    uses_gradients: ClassVar[bool] = False  # whether it learns from the rows' gradients, where they have any
+    uses_cheap_tables: ClassVar[bool] = False  # whether it learns from tables of lower fidelity; else it is given none
+    has_variance: ClassVar[bool] = False  # whether its module has `variance(x)`, its own measure of doubt
     row_limit: ClassVar[int | None] = None  # the most training rows; a study leaves the model out above it
     # A key that matters only while another has one of some values, as {key: (other key, values)}.
     applies_when: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
 
     input_scale: Scale = "minmax"
     output_scale: Scale = "minmax"
+    outputs: tuple[str, ...] | None = Field(None, min_length=1)  # the only ones to fit; the rest get their mean
 
     @classmethod
     def applies(cls, key: str, chosen: Mapping[str, Any]) -> bool:
@@ -101,11 +106,26 @@ class Settings(Schema):
         values = self.model_dump(mode="json")
         return {key: value for key, value in values.items() if value is not None and self.applies(key, values)}
 
+    def served(self, outputs: Sequence[str]) -> list[int]:
+        """The places, among a table's `outputs`, of those that this configuration fits."""
+        for name in self.outputs or ():
+            if name not in outputs:
+                raise UserError(f"A model's outputs name {name!r}, which is no output. {suggest(name, outputs)}")
+        return [place for place, name in enumerate(outputs) if self.outputs is None or name in self.outputs]
+
+    def pack_key(self) -> tuple[Any, ...]:
+        """Fits with equal keys can share a pack."""
+        return (self.code, self.model_dump_json())
+
     def check(self, rows: "Rows") -> None:
         """Raise a UserError, before any training, if these settings cannot be fitted to these rows."""
+        self.served(rows.outputs)
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        """The seconds that one fit takes on a nominal core: a fixed estimate, which sizes and orders packs."""
+        """The seconds that one fit takes on a nominal core: a fixed estimate, which sizes and orders packs.
+
+        Here and in every other method, `outputs` counts those that are served.
+        """
         return 1.0
 
 

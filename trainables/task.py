@@ -1,5 +1,6 @@
 """What a fit is given, and what it gives back."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
@@ -8,12 +9,13 @@ import numpy as np
 from trainables.settings import Settings
 
 Arrays = dict[str, np.ndarray]
+Predictor = Callable[[np.ndarray], np.ndarray]  # float64 [rows, features] to [rows, outputs]
 AnySettings = TypeVar("AnySettings", bound=Settings, covariant=True)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows in physical units."""
+    """Rows of a table: in physical units, unless `Transforms` has scaled them."""
 
     x: np.ndarray  # float64 [rows, features]
     y: np.ndarray  # float64 [rows, outputs]
@@ -28,6 +30,14 @@ class Rows:
     def rare(self) -> np.ndarray:
         """bool [rows]: whether any of a row's outputs is in its tail."""
         return self.tail.sum(1) > 0
+
+    def with_outputs(self, places: Sequence[int] | np.ndarray) -> "Rows":
+        """The same rows with only these outputs, whose places must rise."""
+        if len(places) == len(self.outputs):
+            return self
+        gradients = None if self.gradients is None else self.gradients[:, places]
+        names = [self.outputs[place] for place in places]
+        return replace(self, y=self.y[:, places], tail=self.tail[:, places], outputs=names, gradients=gradients)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -52,7 +62,11 @@ class Task(Generic[AnySettings]):
 
 @dataclass
 class Outcome:
-    arrays: Arrays  # all that `build_model` needs beside the settings
+    """A finished fit, of any family."""
+
+    predict: Predictor  # in physical units, and for every output of the table
+    arrays: Arrays  # all that `Model` needs beside the settings; empty if the family has no module
     parameters: int
     diverged: bool = False
     curve: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # rows of step, L_f, L_c, validation MSE
+    figures: dict[str, float] = field(default_factory=dict)  # the family's own, such as a noise level

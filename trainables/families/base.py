@@ -8,12 +8,26 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.layers import Net
+from trainables.layers import Net, build_nets, with_periodic
 from trainables.settings import NetworkSettings, Settings
-from trainables.task import Arrays, Task
+from trainables.task import Arrays, Predictor, Task
 
 AnyNetwork = TypeVar("AnyNetwork", bound=NetworkSettings)
-AnyEstimator = TypeVar("AnyEstimator", bound=Settings)
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+class Family(Generic[AnySettings]):
+    """The code of a family, which sees only scaled values. Its settings declare what it can do."""
+
+    def __init__(self, settings: AnySettings, features: int, outputs: int) -> None:
+        self.settings, self.features, self.outputs = settings, features, outputs
+
+    def module(self, arrays: dict[str, Tensor]) -> nn.Module:
+        """A module from float64 [rows, features] to [rows, outputs], given a fit's arrays.
+
+        If the settings say `has_variance`, it also has `variance(x)`, of the same shape.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define module, or be a family that is not savable.")
 
 
 class Batch(NamedTuple):
@@ -36,14 +50,14 @@ class Allocation:
     fixed: Arrays = field(default_factory=dict)  # untrained arrays that `predict` needs
 
 
-class Network(ABC, Generic[AnyNetwork]):
+class Network(Family[AnyNetwork], ABC):
     """A family's losses and prediction, for all the fits of a pack at once. `nets` follow `settings.stacks`."""
 
     # A fit whose last validation error is this many times that of predicting the mean has diverged.
     divergence_ratio: ClassVar[float] = 1e4
 
     def __init__(self, settings: AnyNetwork, features: int, outputs: int) -> None:
-        self.settings, self.outputs = settings, outputs
+        super().__init__(settings, features, outputs)
         self.fan_in = settings.fan_in(features)
         self.stacks = settings.stacks(features, outputs)
 
@@ -63,20 +77,60 @@ class Network(ABC, Generic[AnyNetwork]):
         """Figures of the family's own about one trained fit, from its training rows."""
         return {}
 
-
-class Estimator(ABC, Generic[AnyEstimator]):
-    """A family that is fitted in one go, to scaled float64 rows."""
-
-    def __init__(self, settings: AnyEstimator, features: int, outputs: int) -> None:
-        self.settings, self.features, self.outputs = settings, features, outputs
-
-    @abstractmethod
-    def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
-        """The fitted model, as plain arrays."""
-
-    @abstractmethod
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
-        """A module from float64 [rows, features] to [rows, outputs], given what `fit` returned."""
+        return NetworkModule(self, arrays)
+
+
+class NetworkModule(nn.Module):
+    """One fit of a network family, on scaled values."""
+
+    def __init__(self, network: Network, arrays: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.network, self.fixed = network, [name for name in arrays if name != "weights"]
+        for name in self.fixed:
+            self.register_buffer(name, arrays[name][None])
+        self.names: list[list[tuple[str, str]]] = []
+        for stack, net in enumerate(build_nets(arrays["weights"][None], network.stacks, network.settings.activation)):
+            self.names.append([(f"weight_{stack}_{n}", f"bias_{stack}_{n}") for n in range(len(net.layers))])
+            for names, layer in zip(self.names[-1], net.layers, strict=True):
+                for name, values in zip(names, layer, strict=True):
+                    self.register_buffer(name, values.clone(memory_format=torch.contiguous_format))
+
+    def nets(self) -> list[Net]:
+        activation = self.network.settings.activation
+        return [
+            Net([(getattr(self, weight), getattr(self, bias)) for weight, bias in names], stack.copies, activation)
+            for names, stack in zip(self.names, self.network.stacks, strict=True)
+        ]
+
+    def encode(self, x: Tensor) -> Tensor:
+        """Scaled [rows, features] as the networks take them, [1, 1, rows, fan_in]."""
+        return with_periodic(x.to(self.weight_0_0.dtype), self.network.settings.periodic)[None, None]  # type: ignore[arg-type]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network.predict(self.nets(), self.encode(x), {name: getattr(self, name) for name in self.fixed})[0]
+
+
+@dataclass
+class Fitted:
+    """What an estimator has learned: `arrays` for its `module`, or else, if it cannot be saved, `predict`."""
+
+    arrays: Arrays = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)  # anything worth reporting, which joins the fit's results
+    predict: Predictor | None = None  # on scaled values
+    parameters: int | None = None  # by default, `Estimator.parameters(arrays)`
+
+
+class Estimator(Family[AnySettings]):
+    """A family that is fitted in one go. It defines `fit`, or `fit_task` if it needs more than x and y."""
+
+    def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
+        """The model of scaled float64 rows, as plain arrays."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit or fit_task.")
+
+    def fit_task(self, task: Task[AnySettings]) -> Fitted:
+        """Fit a scaled task, with its cases, coordinates, gradients and cheap tables."""
+        return Fitted(self.fit(task.train.x, task.train.y, task.seed))
 
     def parameters(self, arrays: Arrays) -> int:
         return sum(array.size for array in arrays.values())

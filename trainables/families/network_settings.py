@@ -47,6 +47,7 @@ class AllocatedSettings(NetworkSettings):
     def check(self, rows: "Rows") -> None:
         from trainables.allocators import check_allocation
 
+        super().check(rows)
         check_allocation(self, rows)
 
     def experts(self, features: int, outputs: int) -> Stack:
