@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-Conditions = dict[str, float | str]
+StatedValues = dict[str, float | str]
 
 
 @dataclass
@@ -16,8 +16,8 @@ class Block:
     lines: np.ndarray  # of each row, from 1
     place: str  # what messages put before a line's number: "wing.csv, line"
     zone: str | None = None
-    conditions: Conditions = field(default_factory=dict)  # always become columns
-    settings: Conditions = field(default_factory=dict)  # become columns where they differ between blocks
+    stated: StatedValues = field(default_factory=dict)  # always become columns
+    settings: StatedValues = field(default_factory=dict)  # become columns where they differ between blocks
     broken: dict[int, str] = field(default_factory=dict)  # lines that are no proper row, and why
     notes: list[str] = field(default_factory=list)
 

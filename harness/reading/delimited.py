@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from harness.reading.block import Block
-from harness.reading.conditions import stated_values
 from harness.reading.dialect import SEPARATORS, find_separator, has_spaced_labels, header_readings, split
 from harness.reading.grid import add_preamble, block_of
 from harness.reading.header import HEAD_ROWS, Row, find_header
 from harness.reading.lines import Lines, matches
 from harness.reading.numbers import is_number
+from harness.reading.stated import stated_values
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
 
@@ -60,7 +60,7 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
 
 
 def _first_lines(plain: Lines, header: int) -> list[tuple[int, str]]:
-    """Enough to find the table in: forty rows of bare numbers are plenty, and a sweep may have thousands of files."""
+    """Enough to find the table in: forty rows of bare numbers are plenty, and a glob may have thousands of files."""
     head = plain[: int(np.searchsorted(plain.numbers, header)) + HEAD_ROWS]
     bare = head.match(r"^[-+0-9.,;\seEdD]+$") & (head.numbers > header)
     return list(head[: int(np.searchsorted(bare.cumsum(), 40)) + 1])

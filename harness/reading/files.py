@@ -13,13 +13,13 @@ _FLAGS = re.IGNORECASE if os.name == "nt" else re.NOFLAG
 _WILDCARD = re.compile(r"(\{[^{}/]+\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
 
-def is_sweep(source: str) -> bool:
+def is_pattern(source: str) -> bool:
     return bool(_WILDCARD.search(source)) and not os.path.exists(os.path.expanduser(source))
 
 
 def find_files(source: str) -> dict[Path, dict[str, str]]:
     """In natural order: run2 comes before run10."""
-    found = _expand(source) if is_sweep(source) else {_one_file(source): {}}
+    found = _expand(source) if is_pattern(source) else {_one_file(source): {}}
     check_limit(source, len(found), MAX_FILES, "files")
     check_limit(source, sum(path.stat().st_size for path in found), MAX_BYTES, "bytes")
     return dict(sorted(found.items(), key=lambda item: _natural(item[0])))

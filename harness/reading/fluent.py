@@ -3,9 +3,9 @@
 import re
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.conditions import stated_values
 from harness.reading.delimited import read_rows
 from harness.reading.lines import Lines
+from harness.reading.stated import stated_values
 from search_spaces.data import ReadOptions
 
 _CURVE = r"^\s*\(\(xy/key/label"
@@ -28,6 +28,6 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     for curve in curves:
         block = read_rows(curve[1:], names, " ", options)
         block.zone = "".join(re.findall(r'"([^"]*)"', curve.text[0].as_py()))
-        block.conditions = stated_values(block.zone)
+        block.stated = stated_values(block.zone)
         blocks.append(block)
     return blocks

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.reading.block import Block, unnamed
-from harness.reading.conditions import apply_remarks
 from harness.reading.header import Header, Row
 from harness.reading.numbers import is_number, typed_frame
+from harness.reading.stated import apply_remarks
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
 
@@ -36,7 +36,7 @@ def block_of(names: list[str], columns: list[pa.Array], lines: np.ndarray, place
 def add_preamble(
     block: Block, header: Header, head: list[Row], remarks: list[tuple[int, str]], options: ReadOptions
 ) -> None:
-    """Take conditions from the text around the rows, and own up to what was read as a title."""
+    """Take stated values from the text around the rows, and own up to what was read as a title."""
     apply_remarks(block, remarks)
     titles = [row for row in head if row.line < min([header.data_from, *header.lines]) and not row.comment]
     rows_of_numbers = [row for row in titles if 2 * sum(map(is_number, row.cells)) > sum(map(bool, row.cells)) > 1]

@@ -3,9 +3,9 @@
 import re
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.conditions import apply_remarks
 from harness.reading.delimited import is_comment, read_rows
 from harness.reading.lines import Lines
+from harness.reading.stated import apply_remarks
 from search_spaces.data import ReadOptions
 
 _TIME = r"^#\s*Time\b"
@@ -29,7 +29,7 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
         names = _names(comments[comments.match(_TIME)].text[0].as_py().lstrip("# "))
     if len(names) == len(sizes):
         parts = [_COMPONENTS.get(size) or list(map(str, range(size))) for size in sizes]
-        names = [f"{name}_{part}" if part else name for name, own in zip(names, parts, strict=True) for part in own]
+        names = [f"{name}_{part}" if part else name for name, ends in zip(names, parts, strict=True) for part in ends]
     elif len(names) != sum(sizes):
         names = ["Time"] + [""] * (sum(sizes) - 1)
     block = read_rows(body.replace("[()]", " "), distinct_names(names), " ", options)

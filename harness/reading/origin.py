@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from harness.reading.block import Block, Conditions
+from harness.reading.block import Block, StatedValues
 
+FILE, ZONE = "file", "zone"  # the columns that say where a row stood
 _KEY = "harness.origin"
 Span = tuple[int, str, int]  # rows on consecutive lines: the first row, its place and its line
 
@@ -22,7 +23,7 @@ class Origin:
     inputs: list[str] = field(default_factory=list)  # as the files mark them
     outputs: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)  # the columns that name the file and the zone
-    settings: Conditions = field(default_factory=dict)  # stated above the table, and the same for every row
+    settings: StatedValues = field(default_factory=dict)  # stated above the table, and the same for every row
     notes: list[str] = field(default_factory=list)
 
     @classmethod

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.conditions import apply_remarks
 from harness.reading.delimited import is_comment, read_rows
 from harness.reading.dialect import split
 from harness.reading.lines import Lines
+from harness.reading.stated import apply_remarks
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
 
@@ -52,5 +52,5 @@ def _add_setup(block: Block, preamble: str) -> None:
         block.settings |= {"xtrf_top": float(trips[1]), "xtrf_bottom": float(trips[2])}
     # Polars of type 2 and 3 hold Re·√CL or Re·CL fixed, yet print that product as "Re".
     for name, word in (("Re", "Reynolds"), ("Mach", "Mach")):
-        if (law := re.search(rf"{word} number ~ 1/(sqrt)?", preamble)) and name in block.conditions:
-            block.conditions[f"{name}_{law[1] or ''}CL"] = block.conditions.pop(name)
+        if (law := re.search(rf"{word} number ~ 1/(sqrt)?", preamble)) and name in block.stated:
+            block.stated[f"{name}_{law[1] or ''}CL"] = block.stated.pop(name)

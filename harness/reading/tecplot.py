@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.conditions import apply_remarks, stated_values
 from harness.reading.delimited import is_comment, read_rows
 from harness.reading.grid import block_of
 from harness.reading.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from harness.reading.lines import Lines, matches
+from harness.reading.stated import apply_remarks, stated_values
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
 
@@ -54,11 +54,11 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
             block = _read_zone(heading if is_zone else "", body, names, f"{lines.place} {record.numbers[0]}", options)
             if not blocks:
                 shared += [remark for remark in remarks if remark[0] < record.numbers[0]]
-            own = [remark for remark in remarks if since < remark[0] < record.numbers[-1]]
-            titled, block.conditions = block.conditions, {}
-            for stated in (shared, own):
+            in_zone = [remark for remark in remarks if since < remark[0] < record.numbers[-1]]
+            titled, block.stated = block.stated, {}
+            for stated in (shared, in_zone):
                 apply_remarks(block, stated)
-            block.conditions |= titled
+            block.stated |= titled
             blocks.append(block)
             since = record.numbers[-1]
     return blocks
@@ -95,7 +95,7 @@ def _read_zone(heading: str, body: Lines, names: list[str], where: str, options:
         if rows is not None and rows != len(body):
             raise UserError(f"{where}: the zone declares {rows:,} points but has {len(body):,}. Correct its I, J or K.")
     block.zone = keys.get("T", "") if heading else None
-    block.conditions = stated_values(block.zone or "")
+    block.stated = stated_values(block.zone or "")
     for name in [*re.findall(r"(?i)auxdata\s+(?:\w+\.)*(\w+)", heading), "SOLUTIONTIME"]:
         block.settings |= stated_values(f"{name}={keys.get(name.upper())}")
     return block

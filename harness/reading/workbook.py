@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from harness.reading.block import Block, distinct_names, unnamed
 from harness.reading.columns import normalised
-from harness.reading.conditions import stated_values
 from harness.reading.grid import add_preamble, block_of
 from harness.reading.header import HEAD_ROWS, NoTable, Row, find_header
 from harness.reading.limits import MAX_CELLS, MAX_WORKBOOK_BYTES, check_limit
 from harness.reading.numbers import AMBIGUOUS
+from harness.reading.stated import stated_values
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError, suggest
 
@@ -31,7 +31,7 @@ def read(path: Path, options: ReadOptions) -> list[Block]:
         except NoTable:
             continue
         block.zone = title
-        block.conditions |= stated_values(title)
+        block.stated |= stated_values(title)
         blocks.append(block)
     if options.sheet is None:  # a sheet of notes may hold a number or two, but is no table
         blocks = [block for block in blocks if block.frame.select_dtypes("number").size > 3] or blocks

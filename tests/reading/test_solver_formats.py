@@ -1,7 +1,7 @@
 import pytest
 
 from harness import UserError
-from harness.reading.conditions import stated_values
+from harness.reading.stated import stated_values
 
 POLAR = """
        XFOIL         Version 6.99

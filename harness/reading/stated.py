@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from harness.reading.block import Block, Conditions
+from harness.reading.block import Block, StatedValues
 from harness.reading.columns import UNIT, matching_columns, split_unit
 
 _SPELLINGS = {
@@ -15,7 +15,7 @@ _SPELLINGS = {
     "beta": r"beta|β|aos|sideslip(?:[ _]angle)?",
     "Ncrit": r"n_?crit",
 }
-FLOW_CONDITIONS = list(_SPELLINGS)
+FLOW_VARIABLES = list(_SPELLINGS)
 
 _NAME = (
     r"(?:angle of attack|sideslip angle|(?:mach|reynolds) (?:number|no\.?)|[^\W\d][\w/∞]*)"
@@ -34,10 +34,10 @@ _BARE = re.compile(
 )
 
 
-def stated_values(text: str) -> Conditions:
-    """Each `name = number` of a line. Flow conditions take their usual names, and need no equals sign."""
+def stated_values(text: str) -> StatedValues:
+    """Each `name = number` of a line. Flow variables take their usual names, and need no equals sign."""
     text = text[:2000]
-    values: Conditions = {}
+    values: StatedValues = {}
     for match in [*_BARE.finditer(text), *_STATED.finditer(text)]:
         following = text[match.end() :].split()[:1]
         name = _usual_name(match["name"], following[0].strip(",;") if following else "")
@@ -79,7 +79,7 @@ def apply_remarks(block: Block, remarks: list[tuple[int, str]]) -> None:
         if max(by_line) > block.lines[0]:
             block.frame[name] = np.array([np.nan, *by_line.values()])[np.searchsorted(list(by_line), block.lines)]
         elif len(set(by_line.values())) == 1:  # two values above one table describe something else
-            (block.conditions if name in FLOW_CONDITIONS else block.settings)[name] = by_line[max(by_line)]
+            (block.stated if name in FLOW_VARIABLES else block.settings)[name] = by_line[max(by_line)]
 
 
 def has_column(frame: pd.DataFrame, name: str) -> bool:
