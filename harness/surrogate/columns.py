@@ -78,14 +78,29 @@ class Columns:
 
 def _frame_or_array(rows: Any) -> pd.DataFrame | np.ndarray:
     """Whatever has names becomes a frame, so that it is never read by position."""
+    if type(rows) is np.ndarray and not rows.dtype.names:  # first, since one row's checks can outlast its prediction
+        return rows
     if isinstance(rows, pd.DataFrame):
         return rows
+    if isinstance(rows, np.ma.MaskedArray) and rows.dtype.names:
+        return pd.DataFrame({name: np.ma.atleast_1d(rows[name]) for name in rows.dtype.names})
+    rows = _unmasked(rows)
     if isinstance(rows, pd.Series):
         return rows.to_frame().T.infer_objects()
     if isinstance(rows, Mapping):
+        rows = {name: _unmasked(values) for name, values in rows.items()}
         return pd.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
     if isinstance(rows, list) and rows and isinstance(rows[0], Mapping | pd.Series):
         return pd.DataFrame(rows)
     if isinstance(rows, np.ndarray) and rows.dtype.names:
         return pd.DataFrame(np.atleast_1d(rows))
     return pd.DataFrame(rows.to_pandas()) if hasattr(rows, "to_pandas") else np.asarray(rows)
+
+
+def _unmasked(values: Any) -> Any:
+    """With NaN for each masked value, so that it is refused as missing. NumPy would hand over what the mask hides."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.nan, values.data.astype(object))[()] if values.mask.any() else values.data
+    if isinstance(values, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in values):
+        return [_unmasked(row) for row in values]
+    return values

@@ -1,46 +1,79 @@
 """Where the training rows lie, and how far a new row is from them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.evaluation.neighbours import nearest, tree_of
+from harness.evaluation.neighbours import tree_of
+from harness.surrogate import envelope, holes
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 MAX_ANCHORS = 20_000
-NEIGHBOURS, REACH, LEAST_REACH = 5, 1.5, 0.05
-UNEVEN = 12  # a step between a column's values is a gap once it is this many times the steps beside it
-_CLASHES = 1.3  # rounded values let a few cases share one
-_ROUNDING = 1e-7  # a training row that went through float32 is still inside
+MOST_OVERSHOOT = 0.4  # of an input's range, however few the cases
+CHOSEN_LEVELS, CHOSEN_DIGITS = 8, 3  # the most levels, and digits in each, of an input that was set by hand
+_JITTER = 0.1  # of its spread over the table: a measured condition drifts a little within its case
+_FLOAT32, _ROUND_OFF = 1e-7, 1e-13  # relative
+_MOST_SLACK = 1e-3  # of a range, which a large offset can make smaller than a step of float32
+_absent = partial(np.zeros, 0)
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Distances are measured with each input's range as 1."""
+    """Distances are measured with each input's range as 1. A model of format 1 has only the first four fields."""
 
     low: np.ndarray  # [features]
     high: np.ndarray  # [features]
     anchors: np.ndarray  # [rows, features]: the distinct training rows, thinned if there are many
     reach: np.ndarray  # [rows]: how far from each anchor the data extend
+    cases: np.ndarray = field(default_factory=_absent)  # int [rows]
+    sweep_reach: np.ndarray = field(default_factory=_absent)  # [rows]: as `reach`, among the swept columns alone
+    directions: np.ndarray = field(default_factory=_absent)  # [directions, features]
+    extents: np.ndarray = field(default_factory=_absent)  # [directions]
+    tolerances: np.ndarray = field(default_factory=_absent)  # [directions]
 
     @classmethod
-    def learn(cls, x: np.ndarray) -> "Domain":
-        box = cls(x.min(0), x.max(0), x, np.zeros(0))
-        anchors = np.unique(x[_thinned(box.unit(x))] if len(x) > MAX_ANCHORS else x, axis=0)
-        points = box.unit(anchors)
-        spacing = _spacing(points)
-        if columns := case_columns(anchors):  # a new case is as far from the others as they are from each other
-            cases, case = np.unique(points[:, columns], axis=0, return_inverse=True)
-            spacing = np.maximum(spacing, _spacing(cases)[case])
-        return cls(box.low, box.high, anchors, np.maximum(REACH * spacing, LEAST_REACH))
+    def learn(cls, x: np.ndarray, cases: np.ndarray | None = None) -> "Domain":
+        """`cases` is equal for the rows of one case. Without it, each row is its own."""
+        box = cls(x.min(0), x.max(0), x, _absent())
+        every = box.unit(x)
+        kept = _thinned(every) if len(x) > MAX_ANCHORS else np.arange(len(x))
+        kept = kept[np.unique(x[kept], axis=0, return_index=True)[1]]
+        anchors, points = x[kept], every[kept]
+        cases = np.unique(kept if cases is None else cases[kept], return_inverse=True)[1]
+
+        spacings, sweep_reach = holes.spacing(points), _absent()
+        if (swept := swept_columns(points, cases)).any():
+            # A new case is as far from the others as they are from each other. That reach would hide a body's inside.
+            spacings = np.maximum(spacings, holes.spacing(case_means(points[:, ~swept], cases))[cases])
+            sweep_reach = holes.reaches(points[:, swept], cases, holes.spacing(points[:, swept]))
+        reach = holes.reaches(points, cases, spacings)
+
+        directions = envelope.choose_directions(points)
+        tolerances = envelope.tolerances(points, cases, directions)
+        along_axes = tolerances[: 2 * x.shape[1]].reshape(2, -1)
+        along_axes.clip(max=[0 if was_chosen(column) else MOST_OVERSHOOT for column in anchors.T], out=along_axes)
+        extents = envelope.extents(every, directions)
+        return cls(box.low, box.high, anchors, reach, cases, sweep_reach, directions, extents, tolerances)
+
+    @cached_property
+    def _size(self) -> np.ndarray:
+        return np.maximum(abs(self.low), abs(self.high))
+
+    @cached_property
+    def _varies(self) -> np.ndarray:
+        return self.high - self.low > _ROUND_OFF * self._size
+
+    @cached_property
+    def _span(self) -> np.ndarray:
+        return np.where(self._varies, self.high - self.low, np.where(self._size > 0, self._size, 1))
 
     def unit(self, x: np.ndarray) -> np.ndarray:
-        span = np.where(self.high > self.low, self.high - self.low, np.where(self.high != 0, abs(self.high), 1))
-        return ((x - self.low) / span).clip(-1e100, 1e100)
+        with np.errstate(over="ignore"):
+            return ((x - self.low) / self._span).clip(-1e100, 1e100)
 
     @cached_property
     def tree(self) -> "KDTree":
@@ -51,53 +84,67 @@ class Domain:
         """Each column's distinct values."""
         return [np.unique(column) for column in self.anchors.T]
 
+    @cached_property
+    def swept(self) -> np.ndarray:
+        """bool [features]: the columns that vary within a case. The others are its conditions."""
+        return swept_columns(self.unit(self.anchors), self.cases)
+
+    def distance(self, x: np.ndarray) -> np.ndarray:
+        """How far each row lies past the envelope, plus how far into a hole. It is 0 within the data."""
+        return self._overshoot(x, self.extents) + self._depth(x)
+
     def beyond(self, x: np.ndarray) -> np.ndarray:
-        """How far each row lies past the inputs' ranges, plus how far into a hole. It is 0 within the data."""
-        slack = _ROUNDING * np.maximum(abs(self.low), abs(self.high))
-        past = np.linalg.norm(self.unit(x) - self.unit(x.clip(self.low - slack, self.high + slack)), axis=1)
-        boxed = x.clip(self.low, self.high)
-        depth = self._depth(boxed)
-        # Between the lines of a coarse grid is no hole, however fine the grid is along them.
-        if (doubtful := depth > 0).any():
-            on_lines = np.column_stack([*map(_snapped, boxed[doubtful].T, self.levels)])
-            depth[doubtful] = np.minimum(depth[doubtful], self._depth(on_lines))
-        return past + depth
+        """As `distance`, less the overshoot that new cases of the same kind must be expected to have."""
+        return self._overshoot(x, self.extents + self.tolerances) + self._depth(x)
+
+    def _overshoot(self, x: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        slack = np.minimum(_FLOAT32 * self._size / self._span, _MOST_SLACK) + _ROUND_OFF
+        points = self.unit(x)
+        if not len(self.directions):
+            return np.linalg.norm(points - points.clip(-slack, self.unit(self.high) + slack), axis=1)
+        return envelope.overshoot(points, self.directions, limits + abs(self.directions) @ slack)
 
     def _depth(self, x: np.ndarray) -> np.ndarray:
-        distance, anchor = nearest(self.tree, self.unit(x), 1)
-        return (distance - self.reach[anchor])[:, 0].clip(0)
+        boxed = x.clip(self.low, self.high)
+        depth = self._depth_at(self.unit(boxed))
+        # Between the lines of a coarse grid is no hole, however fine the grid is along them.
+        if (doubtful := depth > 0).any():
+            on_lines = np.column_stack([*map(holes.snapped, boxed[doubtful].T, self.levels)])
+            depth[doubtful] = np.minimum(depth[doubtful], self._depth_at(self.unit(on_lines)))
+        return depth
+
+    def _depth_at(self, points: np.ndarray) -> np.ndarray:
+        depth = holes.depth(self.tree, self.reach, points)
+        if not len(self.sweep_reach):
+            return depth
+        return np.maximum(depth, holes.depth(self._sweep_tree, self.sweep_reach, points[:, self.swept]))
+
+    @cached_property
+    def _sweep_tree(self) -> "KDTree":
+        return tree_of(self.unit(self.anchors)[:, self.swept])
 
 
-def case_columns(x: np.ndarray) -> list[int]:
-    """The columns that change only together, as a design's dimensions do when each design is swept over alpha."""
-    codes = [np.unique(column, return_inverse=True)[1] for column in x.T]
-    counts = [int(own.max()) + 1 for own in codes]
-    blocks = [
-        [
-            n
-            for n, other in enumerate(codes)
-            if counts[n] > 1 and len(np.unique(own * len(x) + other)) <= _CLASHES * count
-        ]
-        for own, count in zip(codes, counts, strict=True)
-        if NEIGHBOURS < count <= len(x) / 3
-    ]
-    return max((block for block in blocks if len(block) > 1), key=len, default=[])
+def case_means(values: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """[cases, columns], for `cases` that count from 0."""
+    return np.column_stack([np.bincount(cases, column) for column in values.T]) / np.bincount(cases)[:, None]
 
 
-def _spacing(points: np.ndarray) -> np.ndarray:
-    spacing = nearest(tree_of(points), points, NEIGHBOURS + 1)[0][:, -1]
-    return np.minimum(spacing, 2 * np.quantile(spacing, 0.95))  # a stray row must not claim the void around it
+def swept_columns(points: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """bool [columns]. No column counts as swept unless another is left to tell the cases apart."""
+    if len(cases):
+        spread = points.std(0)
+        swept = (points - case_means(points, cases)[cases]).std(0) > _JITTER * spread + _FLOAT32
+        if (~swept & (spread > _FLOAT32)).any():
+            return swept
+    return np.zeros(points.shape[1], bool)
 
 
-def _snapped(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Each value moved to the nearest level, unless it lies in a gap."""
-    if len(levels) < 2:
-        return values
-    steps = np.diff(levels)
-    beside = np.pad(steps, 1, "reflect")
-    even = steps <= UNEVEN * np.maximum(beside[:-2], beside[2:])
-    step = (np.searchsorted(levels, values) - 1).clip(0, len(steps) - 1)
-    return np.where(even[step], levels[step + (values - levels[step] > steps[step] / 2)], values)
+def was_chosen(column: np.ndarray) -> bool:
+    """Whether the values are the levels of a designed table, not a sample."""
+    levels = np.unique(column)
+    if len(levels) > min(CHOSEN_LEVELS, len(column) / 3):
+        return False
+    return np.allclose([float(f"{level:.{CHOSEN_DIGITS}g}") for level in levels], levels, _FLOAT32, 0)
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:

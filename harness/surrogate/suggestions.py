@@ -1,57 +1,72 @@
-"""Which points to simulate next."""
+"""Which cases to simulate next."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from harness.evaluation.neighbours import nearest, tree_of
-from harness.surrogate.domain import Domain, case_columns
+from harness.surrogate.candidates import candidates as new_cases
+from harness.surrogate.columns import Columns
+from harness.surrogate.domain import Domain, case_means
+from trainables.errors import UserError
 
-CANDIDATES = 8_192
-_PROBES = 512
-_TIED = 1.5  # shuffling a tied column moves rows this many times further from the data than they are from each other
-_COUNT_RANGE = 4  # whole numbers within so small a range are a switch or a count, with nothing between them
+MAX_SUGGESTIONS = 1_000
 
-
-def candidates(domain: Domain, labelled: np.ndarray, seed: int) -> np.ndarray:
-    """New points [rows, features] within the data.
-
-    Inputs that vary freely are drawn afresh. Those tied to others, as x and y are on a wall, keep a training row's
-    values; if all are tied, the points lie between neighbouring rows.
-    """
-    rng, anchors = np.random.default_rng(seed), domain.anchors
-    x = anchors[rng.integers(len(anchors), size=CANDIDATES)]
-    discrete = labelled | [len(at) == 1 or (np.ptp(at) <= _COUNT_RANGE and not (at % 1).any()) for at in domain.levels]
-    tied, block = _tied(domain.unit(anchors), rng), case_columns(anchors)
-    if block:  # judged among the cases alone, or any scatter of sweeps would pass for a set of curves
-        tied[block] = _tied(np.unique(domain.unit(anchors)[:, block], axis=0), rng)
-    free = np.flatnonzero(~discrete & ~tied)
-    for column in free:
-        last = len(domain.levels[column]) - 1
-        # Drawn by rank, to follow the column's own spacing, and a little past the ends, so that edges get their turn.
-        ranks = rng.uniform(-0.05 * last, 1.05 * last, CANDIDATES)
-        x[:, column] = np.interp(ranks, np.arange(last + 1), domain.levels[column])
-    if not len(free):
-        near = nearest(domain.tree, domain.unit(x), 2 * int((~discrete).sum()) + 1)[1]
-        other = anchors[near[np.arange(CANDIDATES), rng.integers(near.shape[1], size=CANDIDATES)]]
-        x += (other - x) * (other == x)[:, discrete].all(1, keepdims=True) / 2
-    return x[domain.beyond(x) == 0]
+# From rows [rows, features] to the predictions and their intervals' half widths, each [rows, outputs].
+Assess = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def _tied(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Whether each column's values, shuffled, would carry rows off the data."""
-    tree, probes = tree_of(points), points[rng.integers(len(points), size=_PROBES)]
-    usual, moved = np.quantile(nearest(tree, probes, 2)[0][:, -1], 0.9), []
-    for column in np.eye(points.shape[1], dtype=bool):
-        shuffled = np.where(column, rng.permutation(probes), probes)
-        moved.append(np.quantile(nearest(tree, shuffled, 1)[0], 0.9))
-    return np.array(moved) > _TIED * usual
+def suggest(
+    assess: Assess, domain: Domain, columns: Columns, held_out: np.ndarray, count: int, among: Any, seed: int
+) -> pd.DataFrame:
+    """`held_out` holds the other rows that have been run, with each input's range as 1."""
+    if not 1 <= count <= MAX_SUGGESTIONS:
+        raise UserError(f"Ask for 1 to {MAX_SUGGESTIONS:,} suggestions, not {count}.")
+    if among is None:
+        x, cases = new_cases(domain, columns.labelled, seed)
+    else:
+        x, form = columns.read(among)
+        cases = np.unique(x[:, ~domain.swept], axis=0, return_inverse=True)[1]
+    if not len(x):
+        return columns.decode(x)
+    points, cases = domain.unit(x), np.unique(cases, return_inverse=True)[1]
+    known = np.vstack([domain.unit(domain.anchors), held_out])
+    # Of the cases that a user offers, one at known conditions may still hold new points.
+    measured = ~domain.swept if among is None else slice(None)
+    novelty = nearest(tree_of(known[:, measured]), points[:, measured], 1)[0][:, 0]
+    doubt = _doubt(assess, domain, x)
+    each = case_means(np.column_stack([doubt, novelty, points[:, ~domain.swept]]), cases)
+    rows = [np.flatnonzero(cases == case) for case in _spread_out(each[:, 0], each[:, 1], each[:, 2:], count)]
+    if among is None:
+        return columns.decode(x[[within[doubt[within].argmax()] for within in rows]])
+    distinct = [np.sort(within[np.unique(x[within], axis=0, return_index=True)[1]]) for within in rows]
+    chosen = np.concatenate([np.zeros(0, int), *distinct])
+    return columns.decode(x[chosen]).set_axis(chosen if isinstance(form, int) else form[chosen])
 
 
-def spread_out(known: np.ndarray, points: np.ndarray, doubt: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` row numbers of `points`: in doubt, away from the `known` ones, and away from each other."""
-    novelty = nearest(tree_of(known), points, 1)[0][:, 0]
+def _doubt(assess: Assess, domain: Domain, x: np.ndarray) -> np.ndarray:
+    y, half_width = assess(x)
+    span = np.ptp(y, axis=0)
+    return (half_width / np.where(span > 0, span, np.inf)).sum(1)
+
+
+def _spread_out(doubt: np.ndarray, novelty: np.ndarray, points: np.ndarray, count: int) -> list[int]:
+    """Up to `count` row numbers of `points`: in doubt, away from what is known, and away from each other."""
     need = (doubt + 1e-12) * np.where(novelty > 1e-9, novelty, 0)
     apart, chosen = np.ones(len(points)), list[int]()
     while len(chosen) < count and (need * apart).any():
         chosen.append(int((need * apart).argmax()))
         apart = np.minimum(apart, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return np.array(chosen, int)
+    return chosen
+
+
+def candidates(domain: Domain, labelled: np.ndarray, seed: int) -> np.ndarray:
+    """Until Surrogate.suggest calls `suggest`."""
+    return new_cases(domain, labelled, seed)[0]
+
+
+def spread_out(known: np.ndarray, points: np.ndarray, doubt: np.ndarray, count: int) -> np.ndarray:
+    """Until Surrogate.suggest calls `suggest`."""
+    return np.array(_spread_out(doubt, nearest(tree_of(known), points, 1)[0][:, 0], points, count), int)

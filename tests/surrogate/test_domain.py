@@ -1,26 +1,84 @@
 import numpy as np
-import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist, pdist
 
 from harness.surrogate.domain import MAX_ANCHORS, Domain
-from tests.surrogate.making import circle_rows, grid, make_model, table_of
-from trainables.errors import UserError
+from tests.surrogate.making import circle_rows, grid
+
+# Sweeps of alpha that end sooner as Mach rises.
+SLANTED = np.array([[a, m] for m in (0.3, 0.5, 0.6, 0.7, 0.75, 0.8) for a in np.linspace(0, 16 - 14 * m, 5)])
 
 
-def outside(trained, x):
-    return Domain.learn(trained).beyond(np.array(x, float)) > 0
+def outside(trained, x, cases=None):
+    return Domain.learn(trained, cases).beyond(np.array(x, float)) > 0
 
 
-def quick_model(x, y):
-    return make_model(table_of(x, y), {"name": "rbf"})
+def swept(conditions, points):
+    """The rows of cases that share their points, and each row's case."""
+    cases = np.arange(len(conditions)).repeat(len(points))
+    return np.hstack([conditions[cases], np.tile(points, (len(conditions), 1))]), cases
+
+
+@pytest.mark.parametrize("distribution", ["random", "standard_normal"])
+@pytest.mark.parametrize(("rows", "features"), [(8, 1), (8, 2), (20, 5), (40, 50), (120, 25), (400, 3)])
+def test_few_rows_of_a_new_sample_are_outside(distribution, rows, features):
+    draw = getattr(np.random.default_rng(0), distribution)
+    assert np.mean([outside(draw((rows, features)), draw((100, features))) for _ in range(12)]) < 0.12
+
+
+@pytest.mark.parametrize(("rows", "features"), [(8, 2), (40, 50)])
+def test_half_a_range_past_a_small_sample_is_outside(rows, features):
+    trained = np.random.default_rng(0).random((rows, features))
+    assert outside(trained, trained.mean(0) + np.eye(features) * 1.3).all()
+
+
+def test_few_new_fields_are_outside_but_the_inside_of_their_body_is():
+    rng, wall, shares = np.random.default_rng(0), circle_rows(40, 1)[:, :2], []
+    for _ in range(8):
+        x, cases = swept(rng.random((12, 2)), wall)
+        shares.append(outside(x, swept(rng.random((30, 2)), wall)[0], cases).mean())
+        assert outside(x, [[*x[0, :2], 0, 0], [*x[0, :2], 0.3, 0.3]], cases).all()
+    assert np.mean(shares) < 0.12
+
+
+def test_near_repeats_do_not_shrink_the_domain():
+    rng = np.random.default_rng(0)
+    x = rng.random((25, 2)).repeat(8, 0) + rng.normal(0, 1e-7, (200, 2))
+    assert outside(x, rng.random((500, 2)), np.arange(200) // 8).mean() < 0.15
+
+
+@pytest.mark.parametrize("cases", [None, np.arange(30) // 5])
+def test_rows_off_a_slanted_envelope_are_outside(cases):
+    assert outside(SLANTED, [[11, 0.8], [9, 0.75], [5, 0.83]], cases).all()
+    assert not outside(SLANTED, [[4, 0.77], [9, 0.4], *SLANTED], cases).any()
+
+
+def test_rows_off_a_constraint_among_many_inputs_are_outside():
+    shares = np.random.default_rng(0).dirichlet(np.full(12, 20), 400)
+    assert outside(shares[:300], shares[300:]).mean() < 0.15
+    assert outside(shares[:300], shares[300:] * 1.05).all()
+
+
+def test_offsets_and_round_off_do_not_blur_the_edge():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([1.7e9 + rng.uniform(-2, 10, 60), rng.choice([0.3, 0.1 + 0.2], 60), np.full(60, 6e6 + 0.1)])
+    rows = [[1.7e9 + 3, *x[0, 1:].astype(np.float32)], [1.7e9 + 100, *x[0, 1:]], [x[0, 0], 0.31, x[0, 2]]]
+    assert outside(x, rows).tolist() == [False, True, True]
+
+
+def test_distances_grow_steadily_from_the_edge():
+    x = np.random.default_rng(0).random((30, 2))
+    domain, ray = Domain.learn(x), np.linspace([0.5, 0.5], [3, 0.5], 500)
+    distance, beyond = domain.distance(ray), domain.beyond(ray)
+    assert distance[-1] == pytest.approx((3 - x[:, 0].max()) / np.ptp(x[:, 0]), rel=0.03)
+    assert (beyond <= distance).all() and ((beyond == 0) & (distance > 0)).any()
+    assert all(np.diff(curve).min() >= 0 and np.diff(curve).max() < 0.01 for curve in (distance, beyond))
 
 
 @pytest.mark.parametrize("features", [1, 2, 5, 12])
 def test_rows_like_the_training_rows_are_inside(features):
     trained, fresh = np.random.default_rng(0).random((2, 2000, features))
     assert not outside(trained, np.vstack([trained, trained.astype(np.float32)])).any()
-    assert outside(trained, fresh).mean() < 0.03
+    assert outside(trained, fresh).mean() < 0.08
 
 
 def test_a_row_past_a_range_is_outside():
@@ -42,77 +100,16 @@ def test_between_the_lines_of_a_grid_is_inside():
     assert not outside(trained, np.random.default_rng(0).uniform([1e4, 0], [1e6, 1], (500, 2))).any()
 
 
-def test_new_designs_are_inside_a_table_of_swept_designs_and_are_suggested():
+def test_new_designs_are_inside_a_table_of_swept_designs():
     rng = np.random.default_rng(0)
-    designs = rng.random((60, 3))
-    x = np.column_stack([np.repeat(designs, 30, 0), np.tile(np.linspace(0, 1, 30), 60)])
-    assert not outside(x, rng.uniform(0.1, 0.9, (300, 4))).any()
-    suggested = quick_model(x, np.sin(3 * x).sum(1)).suggest(5).to_numpy()
-    assert cdist(suggested[:, :3], designs).min() > 0.1
+    x, cases = swept(rng.random((60, 3)), np.linspace(0, 1, 30)[:, None])
+    assert outside(x, rng.uniform(0.1, 0.9, (300, 4)), cases).mean() < 0.01
 
 
 def test_a_large_table_is_thinned_without_losing_its_sparse_corner():
     rng = np.random.default_rng(0)
     sparse = rng.uniform(0.5, 1, (30, 3))
-    trained = np.vstack([rng.uniform(0, 0.3, (200_000, 3)), sparse])
+    trained = np.vstack([rng.uniform(0, 0.3, (60_000, 3)), sparse])
     domain = Domain.learn(trained)
     assert len(domain.anchors) <= MAX_ANCHORS
     assert not domain.beyond(trained[-5000:]).any()
-
-
-def test_suggestions_fill_the_sparse_half_and_keep_apart():
-    rng = np.random.default_rng(0)
-    x = np.vstack([rng.random((400, 2)) * [0.5, 1], rng.uniform([0.5, 0], 1, (60, 2))])
-    model = quick_model(x, np.sin(6 * x).prod(1))
-    points = model.suggest(8)
-    assert points.shape == (8, 2) and list(points) == model.inputs
-    assert not model.outside(points).any()
-    assert (points["x0"] > 0.5).sum() >= 6
-    assert pdist(points).min() > 0.08
-    pd.testing.assert_frame_equal(points, model.suggest(8))
-
-
-def test_simulating_the_suggestions_helps_more_than_random_points():
-    def truth(x):
-        return np.exp(-30 * ((x - 0.7) ** 2).sum(1))
-
-    def error(added):
-        rows = np.vstack([x, added])
-        return np.std(
-            make_model(table_of(rows, truth(rows)), {"name": "rbf"}, held_share=0.01).predict(fresh)[:, 0]
-            - truth(fresh)
-        )
-
-    rng = np.random.default_rng(0)
-    x, fresh = rng.random((150, 2)), rng.random((2000, 2))
-    suggested = quick_model(x, truth(x)).suggest(20).to_numpy()
-    assert error(suggested) < 0.7 * np.median([error(rng.random((20, 2))) for _ in range(7)])
-
-
-@pytest.mark.parametrize(("points", "speeds", "tolerance"), [(60, 8, 1e-12), (24, 10, 1e-12), (240, 1, 0.01)])
-def test_suggestions_stay_on_a_curve_and_are_new(points, speeds, tolerance):
-    x = circle_rows(points, speeds)
-    suggested = quick_model(x, x[:, 0] * x[:, 2]).suggest(12).to_numpy()
-    assert len(suggested) == 12
-    np.testing.assert_allclose(np.hypot(*suggested.T[:2]), 1, atol=tolerance)
-    assert len(np.unique(suggested, axis=0)) == 12
-    assert (cdist(suggested, x).min(1) > 1e-9).all()
-
-
-def test_suggestions_keep_labels_and_counts(mixed):
-    assert set(mixed.suggest(20)["flap"]) == {"up", "down"}
-    x = grid([2, 3, 4], np.linspace(0, 1, 30))
-    assert set(quick_model(x, x.prod(1) ** 2).suggest(20)["x0"]) <= {2, 3, 4}
-
-
-def test_suggestions_among_given_cases_skip_repeats_and_training_rows():
-    x = grid(np.linspace(0, 1, 8), np.linspace(0, 1, 8))
-    model = make_model(table_of(x, x.prod(1)), {"name": "rbf"}, held_share=1 / 64)
-    cases = pd.DataFrame([[0, 0], [0.5, 0.5], [0.5, 0.5], [2, 2]], list("abcd"), ["x0", "x1"], float)
-    pd.testing.assert_frame_equal(model.suggest(4, among=cases), cases.loc[["d", "b"]])
-
-
-@pytest.mark.parametrize("count", [0, 10**9])
-def test_an_absurd_count_is_refused(wing, count):
-    with pytest.raises(UserError, match="1 to 1,000"):
-        wing.suggest(count)

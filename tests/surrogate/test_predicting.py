@@ -88,6 +88,32 @@ def test_bad_rows_are_refused(wing, rows, message):
         wing.predict(rows)
 
 
+MASKED = np.ma.array([[1, 0.3], [2, 0.4]], mask=[[0, 0], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        MASKED,
+        MASKED[1],
+        list(MASKED),
+        [2, np.ma.masked],
+        np.ma.array([[1, 0]], mask=[[0, 1]]),
+        {"alpha": MASKED[:, 0], "Mach": MASKED[:, 1]},
+        {"alpha": 2, "Mach": np.ma.masked},
+        np.ma.array([(1, 0.3)], [("alpha", float), ("Mach", float)], mask=[(0, 1)]),
+    ],
+)
+def test_a_masked_value_is_missing(wing, rows):
+    for method in (wing.predict, wing.jacobian, wing.outside, wing.interval):
+        with pytest.raises(UserError, match="column 'Mach'"):
+            method(rows)
+
+
+def test_a_mask_that_hides_nothing_changes_nothing(wing):
+    np.testing.assert_array_equal(wing.predict(MASKED[:1]), wing.predict(MASKED.data[:1]))
+
+
 def test_smooth_needs_every_part_to_be(wing):
     assert wing.smooth
     assert not make_model(wing_table(), {"name": "rbf"}, {"activation": "relu", "steps": 1}).smooth

@@ -1,0 +1,66 @@
+"""The convex envelope of the training rows, as the furthest that they reach along each of many directions.
+
+New cases often overshoot a small sample, so each direction has a tolerance. It follows the gaps between the
+outermost cases, which are 0 along the edge of a grid, times a factor that is found by leaving each case out.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+OUTERMOST = 4  # gaps between cases that set a direction's tolerance
+LEFT_OUT_INSIDE = 0.94  # the share of rows that must be within the envelope of the other cases
+_ANGLES, _PAIRS, _RANDOM = 32, 10, 128
+_LEAST_GAP = 0.01
+_FEW_CASES = 10  # with this many, the factor is itself so unsure that it is doubled
+_CHUNK_ROWS = 2_048
+
+
+def choose_directions(points: np.ndarray) -> np.ndarray:
+    """Unit vectors [directions, features]: each axis up, each axis down, and then the slanted ones."""
+    axes, varying = np.eye(points.shape[1]), np.flatnonzero(np.ptp(points, axis=0) > 0)
+    found = [axes, -axes]
+    if len(varying) > 1:
+        correlation = np.corrcoef(points[:, varying].T)
+        pairs = sorted(combinations(range(len(varying)), 2), key=lambda pair: -abs(correlation[pair]))[:_PAIRS]
+        angles = np.array([2 * np.pi * n / _ANGLES for n in range(_ANGLES) if 4 * n % _ANGLES])
+        found += [np.column_stack([np.cos(angles), np.sin(angles)]) @ axes[varying[list(pair)]] for pair in pairs]
+        found.append(np.random.default_rng(0).standard_normal((_RANDOM, len(varying))) @ axes[varying])
+        if len(points) > 10 * len(varying):  # these show a constraint among many inputs; fewer rows would invent one
+            principal = np.linalg.eigh(np.cov(points[:, varying].T))[1].T @ axes[varying]
+            found += [principal, -principal]
+    directions = np.vstack(found)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _heights(points: np.ndarray, directions: np.ndarray) -> Iterator[np.ndarray]:
+    for start in range(0, max(len(points), 1), _CHUNK_ROWS):
+        yield points[start : start + _CHUNK_ROWS] @ directions.T
+
+
+def extents(points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    return np.max([heights.max(0) for heights in _heights(points, directions)], axis=0)
+
+
+def overshoot(points: np.ndarray, directions: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """How far each point is past the limits, in the direction where that is furthest."""
+    return np.concatenate([(heights - limits).max(1, initial=0) for heights in _heights(points, directions)])
+
+
+def tolerances(points: np.ndarray, cases: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """[directions]: how far past the training cases a new one may be expected."""
+    order = np.argsort(cases)
+    starts = np.unique(cases[order], return_index=True)[1]
+    if len(starts) < OUTERMOST + 2:
+        return np.zeros(len(directions))
+    tolerance, needed = np.empty(len(directions)), np.zeros(len(points))
+    for number, direction in enumerate(directions):
+        heights = (points @ direction)[order]
+        peaks = np.maximum.reduceat(heights, starts) if len(starts) < len(heights) else heights
+        top = np.sort(np.partition(peaks, -OUTERMOST - 2)[-OUTERMOST - 2 :])[::-1]
+        past = heights > top[1]  # the rows that overshoot when their case is left out
+        needed[past] = np.maximum(needed[past], (heights[past] - top[1]) / max(top[1] - top[-1], _LEAST_GAP))
+        tolerance[number] = top[0] - top[-2]
+    factor = max(1.0, float(np.quantile(needed, LEFT_OUT_INSIDE)))
+    return factor * (1 + _FEW_CASES / len(starts)) * tolerance
