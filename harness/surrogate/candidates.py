@@ -10,7 +10,7 @@ CANDIDATE_ROWS, ROWS_A_CASE = 8_192, 8
 _PROBES = 512
 _TIED = 1.5  # shuffling a tied column moves rows this many times further from the data than they are from each other
 _COUNT_RANGE = 4  # whole numbers within so small a range are a switch or a count, with nothing between them
-_SLANTED = 0.03  # the data do not fill their ranges if more than this share of the draws lie outside
+_SLANTED = 0.03  # the share of draws that may lie outside a large sample of a box
 _HULL_COLUMNS = 4  # in more dimensions a sample's hull leaves out most of the space that was sampled
 
 
@@ -63,7 +63,8 @@ def _tied(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _inside(domain: Domain, x: np.ndarray, continuous: np.ndarray) -> np.ndarray:
     """A sample of a box has merely missed its corners. Any other envelope was meant, and is kept to strictly."""
     inside = domain.beyond(x) == 0
-    if inside.mean() > 1 - _SLANTED and not any(map(was_chosen, domain.anchors.T[continuous])):
+    by_chance = _SLANTED + 2 / (len(np.unique(domain.cases)) or len(domain.anchors))
+    if inside.mean() > 1 - by_chance and not any(map(was_chosen, domain.anchors.T[continuous])):
         return inside
     for columns in (continuous, continuous & ~domain.swept):
         if 1 < columns.sum() <= _HULL_COLUMNS:

@@ -32,7 +32,7 @@ def test_half_a_range_past_a_small_sample_is_outside(rows, features):
 
 
 def test_few_new_fields_are_outside_but_the_inside_of_their_body_is():
-    rng, wall, shares = np.random.default_rng(0), circle_rows(40, 1)[:, :2], []
+    rng, wall, shares = np.random.default_rng(0), circle_rows(80, 1)[:, :2], []
     for _ in range(8):
         x, cases = swept(rng.random((12, 2)), wall)
         shares.append(outside(x, swept(rng.random((30, 2)), wall)[0], cases).mean())
