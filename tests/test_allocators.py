@@ -49,8 +49,15 @@ def test_impossible_allocations_name_their_fix(settings, message):
 
 
 @pytest.mark.parametrize("sees", ["inputs", "rows"])
-def test_kmeans_is_scikit_learns(sees):
+def test_kmeans_ends_where_scikit_learns_would_stay(sees):
     rows = smooth_rows()
     points = rows.x if sees == "inputs" else np.hstack([rows.x, rows.y])
     labels = allocate(family("clusternet")(k=5, kmeans_on=sees), rows, rows.x, rows.y, 3)
-    np.testing.assert_array_equal(labels, KMeans(5, n_init=1, random_state=3).fit_predict(points))
+    means = np.array([points[labels == label].mean(0) for label in range(5)])
+    np.testing.assert_array_equal(labels, KMeans(5, init=means, n_init=1).fit_predict(points))
+    assert np.square(points - means[labels]).sum() < 1.15 * KMeans(5, n_init=3, random_state=0).fit(points).inertia_
+
+
+def test_kmeans_finds_the_rare_values_that_a_sample_misses(monkeypatch):
+    monkeypatch.setattr("trainables.allocators._KMEANS_ROWS", 5)
+    assert set(labels_of([0] * 2000 + [1, 2], k=3)) == {0, 1, 2}

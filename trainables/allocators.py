@@ -1,5 +1,7 @@
 """Task allocation: a subtask for each training row."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from trainables.errors import UserError, suggest
@@ -7,6 +9,7 @@ from trainables.families.network_settings import AllocatedSettings
 from trainables.task import Rows
 
 _KMEANS_ROWS = 50_000  # more rows cost time and no longer move the centres
+_KMEANS_STEPS, _KMEANS_TOLERANCE = 300, 1e-4
 
 
 def allocate(settings: AllocatedSettings, rows: Rows, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
@@ -27,12 +30,22 @@ def check_allocation(settings: AllocatedSettings, rows: Rows) -> None:
 
 
 def kmeans_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
-    from sklearn.cluster import KMeans
+    """Lloyd's algorithm from a k-means++ start. SciPy's loads in a sixth of the time of scikit-learn's."""
+    from scipy.cluster.vq import ClusterError, kmeans2
 
     _require_distinct(points, k, "rows")
+    rng = np.random.default_rng(seed)
     if len(points) > _KMEANS_ROWS:
-        points = points[np.random.default_rng(seed).choice(len(points), _KMEANS_ROWS, replace=False)]
-    return KMeans(k, n_init=1, random_state=seed).fit(points).cluster_centers_
+        sample = rng.choice(points, _KMEANS_ROWS, replace=False)
+        points = sample if _has_distinct(sample, k) else points
+    centres = kmeans2(points, k, 1, minit="++", seed=rng)[0]
+    settled = _KMEANS_TOLERANCE * points.var(0).mean()
+    with suppress(ClusterError):  # a step that would empty a cluster is not taken
+        for _ in range(_KMEANS_STEPS):
+            before, centres = centres, kmeans2(points, centres, 1, minit="matrix", missing="raise")[0]
+            if np.square(centres - before).sum() <= settled:
+                break
+    return centres
 
 
 def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -66,7 +79,12 @@ def _quantile_edges(values: np.ndarray, k: int) -> np.ndarray:
     return distinct[np.maximum.accumulate(np.clip(places - order, 0, len(distinct) - k)) + order]
 
 
-def _require_distinct(values: np.ndarray, k: int, what: str) -> None:
+def _has_distinct(values: np.ndarray, k: int) -> bool:
     # The first few rows nearly always settle it, with no sort of the whole table.
-    if len(np.unique(values[:256], axis=0)) < k and (count := len(np.unique(values, axis=0))) < k:
+    return len(np.unique(values[:256], axis=0)) >= k or len(np.unique(values, axis=0)) >= k
+
+
+def _require_distinct(values: np.ndarray, k: int, what: str) -> None:
+    if not _has_distinct(values, k):
+        count = len(np.unique(values, axis=0))
         raise UserError(f"k={k} is more than the {count} distinct {what} in the training rows. Lower k to {count}.")

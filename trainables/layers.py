@@ -1,7 +1,7 @@
 """Many small networks as batched products. Axes are always [fits, copies, rows, units]."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from trainables.settings import Activation, Stack
 
-ACTIVATIONS = {
-    "relu": torch.relu,
-    "silu": functional.silu,
-    "gelu": partial(functional.gelu, approximate="tanh"),
-    "tanh": torch.tanh,
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": lambda x: x.relu(),
+    "silu": lambda x: functional.silu(x),
+    "gelu": lambda x: functional.gelu(x, approximate="tanh"),
+    "tanh": lambda x: x.tanh(),
 }
 
 
@@ -31,12 +31,13 @@ class Net:
         fits = x.shape[0]
         x = x.expand(-1, self.copies, -1, -1).flatten(0, 1)
         for index, (weight, bias) in enumerate(self.layers):
-            x = torch.baddbmm(bias, ACTIVATIONS[self.activation](x) if index else x, weight)  # type: ignore[operator]
+            x = torch.baddbmm(bias, ACTIVATIONS[self.activation](x) if index else x, weight)
         return x.unflatten(0, (fits, self.copies))
 
-    def one(self, fit: int, copy: int) -> "Net":
-        at = slice(fit * self.copies + copy, fit * self.copies + copy + 1)
-        return Net([(weight[at], bias[at]) for weight, bias in self.layers], 1, self.activation)
+    def part(self, fit: int, first: int, copies: int) -> "Net":
+        """Some copies of one fit."""
+        at = slice(fit * self.copies + first, fit * self.copies + first + copies)
+        return Net([(weight[at], bias[at]) for weight, bias in self.layers], copies, self.activation)
 
     def frozen(self) -> "Net":
         return Net([(weight.detach(), bias.detach()) for weight, bias in self.layers], self.copies, self.activation)

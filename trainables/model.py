@@ -115,5 +115,15 @@ def fit_estimator(task: Task) -> Outcome:
     return outcome
 
 
+def preload(settings: Settings) -> None:
+    """Load the code and kernels that such a fit needs. Workers that are forked afterwards then start at once."""
+    implementation = settings.implementation()
+    if settings.packed:
+        from trainables.kernels.cpu import CpuRoute, kernels_for
+
+        if CpuRoute.covers(network := implementation(settings, 1, 1)):
+            kernels_for(network)
+
+
 def _family(settings: Settings, transforms: Transforms) -> Any:
     return settings.implementation()(settings, len(transforms.inputs.span), len(transforms.served))

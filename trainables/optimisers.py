@@ -58,11 +58,11 @@ class Soap(Adam):
     def _squares(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each layer's left and right matrix, [fits, copies, side, side], laid out in the order of the weights."""
         sides = [[side for shape in stack.shapes for side in shape] for stack in self.stacks]
-        sizes = [stack.copies * sum(side**2 for side in own) for stack, own in zip(self.stacks, sides, strict=True)]
+        sizes = [stack.copies * sum(side**2 for side in each) for stack, each in zip(self.stacks, sides, strict=True)]
         views = []
-        for stack, own, block in zip(self.stacks, sides, flat.split(sizes, 1), strict=True):
-            parts = block.unflatten(1, (stack.copies, -1)).split([side**2 for side in own], 2)
-            views += [part.unflatten(2, (side, side)) for part, side in zip(parts, own, strict=True)]
+        for stack, each, block in zip(self.stacks, sides, flat.split(sizes, 1), strict=True):
+            parts = block.unflatten(1, (stack.copies, -1)).split([side**2 for side in each], 2)
+            views += [part.unflatten(2, (side, side)) for part, side in zip(parts, each, strict=True)]
         return list(zip(views[::2], views[1::2], strict=True))
 
     def _layers(self, flat: Tensor) -> list[Tensor]:
@@ -102,7 +102,7 @@ def _eigenvectors(covariance: Tensor) -> Tensor:
     largest = covariance.diagonal(dim1=2, dim2=3).amax(2)[..., None, None]
     scaled = (covariance / largest).nan_to_num_(0, 0, 0).double()
     # LAPACK rounds by memory alignment and training magnifies that, so on a core each fit is solved by itself.
-    return torch.cat([torch.linalg.eigh(part)[1] for part in ([scaled] if scaled.is_cuda else scaled.split(1))])
+    return torch.cat([torch.linalg.eigh(part)[1] for part in (scaled.split(1) if scaled.is_cpu else [scaled])])
 
 
 OPTIMISERS: dict[str, type[Adam]] = {"adam": Adam, "soap": Soap}

@@ -95,7 +95,7 @@ class Pack:
         stacks, activation = self.network.stacks, self.network.settings.activation
         # A core is fastest on one fit at a time, whose activations fit its cache.
         units = self.watched_x.shape[2] * max(stack.copies * max(stack.sizes) for stack in stacks)
-        size = max(1, (2**25 if self.weights.is_cuda else 2**17) // units)
+        size = max(1, (2**17 if self.weights.is_cpu else 2**25) // units)
         parts = []
         for start in range(0, len(self.members), size):
             at = slice(start, start + size)
@@ -110,7 +110,7 @@ class Pack:
         errors = self.curves.new_tensor([member.validation_error(predicted) for member, predicted in predictions])
         earlier = self.curves[:, :, 2].nan_to_num(torch.inf, torch.inf).amin(1)
         improved = (errors < earlier).to(self.weights.device)
-        self.best[improved] = self.weights[improved]
+        self.best.copy_(torch.where(improved[:, None], self.weights, self.best))
         self.curves[:, point, :2] = self.loss_sums.cpu() / (self.step - (self.evaluations[point - 1] if point else 0))
         self.curves[:, point, 2] = errors
         self.loss_sums.zero_()

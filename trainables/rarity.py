@@ -22,9 +22,10 @@ def in_tail(known: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Whether each value of `at` [rows, outputs] lies where the least dense 5 % of `known`'s column lie."""
     columns = []
     for reference, values in zip(known.T, at.T, strict=True):
-        own = density(reference, reference)
-        limit = np.quantile(own, TAIL_SHARE, method="higher")
-        columns.append(density(reference, values) <= limit if limit < own.max() else density(reference, values) < limit)
+        densities = density(reference, reference)
+        limit = np.quantile(densities, TAIL_SHARE, method="higher")
+        found = density(reference, values)
+        columns.append(found <= limit if limit < densities.max() else found < limit)
     return np.column_stack(columns)
 
 

@@ -1,7 +1,6 @@
 """A route takes a pack through training steps. The plain one is the definition; kernels are faster ways to it."""
 
 import os
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from trainables.families.base import Batch, Network
+from trainables.graphs import StepGraph
 from trainables.layers import build_nets
 from trainables.optimisers import Adam
 
@@ -37,8 +37,7 @@ class PlainRoute:
         self.order = rows.new_zeros(fits, settings.streams, settings.batch_size, dtype=torch.int64)
         self.rate, self.sums = rows.new_zeros(fits), rows.new_zeros(fits, 2)
         self.count = rows.new_zeros((), dtype=torch.float64)
-        self.graph: torch.cuda.CUDAGraph | None = None
-        self.steps_taken = 0
+        self.graph = StepGraph() if rows.is_cuda and network.capturable else None
 
     def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
         all_rates = torch.as_tensor(rates, device=self.rows.device)
@@ -47,7 +46,10 @@ class PlainRoute:
         for step in range(order.shape[1]):
             self.order.copy_(order[:, step])
             self.rate.copy_(all_rates[:, step])
-            self._replay() if self.rows.is_cuda else self._step()
+            if self.graph:
+                self.graph.run(self._step)
+            else:
+                self._step()
         return self.sums.clone()
 
     def batch(self) -> Batch:
@@ -68,37 +70,17 @@ class PlainRoute:
         self.sums[:, : losses.shape[1]] += losses.detach()
         self.optimiser.update(gradient, self.rate, self.count.add_(1))
 
-    def _replay(self) -> None:
-        self.steps_taken += 1
-        stream = _side_stream()
-        if self.steps_taken <= 3:  # capture needs a few real steps first, on the stream that it will use
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                self._step()
-            torch.cuda.current_stream().wait_stream(stream)
-            return
-        if self.graph is None:
-            self.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph, stream=stream):
-                self._step()
-        self.graph.replay()
-
-
-@cache
-def _side_stream() -> "torch.cuda.Stream":
-    """One for the process, since each stream keeps a cuBLAS workspace."""
-    return torch.cuda.Stream()
-
 
 def fastest_route(network: Network, optimiser: Adam, rows: Tensor) -> Route:
+    """Each kernel is imported only when it is wanted, since its compiler is slow to load."""
     if rows.dtype != torch.float32:
         return PlainRoute(network, optimiser, rows)
-    if not rows.is_cuda:
+    if rows.is_cpu:
         from trainables.kernels.cpu import CpuRoute
 
         if CpuRoute.covers(network):
             return CpuRoute(network, optimiser, rows)
-    elif os.environ.get("HARNESS_TRITON") == "1":  # opt-in: so far it has run in the interpreter only
+    elif rows.is_cuda and os.environ.get("HARNESS_TRITON") == "1":  # opt-in: so far it has run in the interpreter only
         from trainables.kernels.gpu import TritonRoute
 
         if TritonRoute.covers(network):

@@ -55,6 +55,8 @@ class Network(Family[AnyNetwork], ABC):
 
     # A fit whose last validation error is this many times that of predicting the mean has diverged.
     divergence_ratio: ClassVar[float] = 1e4
+    # False keeps a GPU from replaying one recorded step, for losses that follow state kept in Python.
+    capturable: ClassVar[bool] = True
 
     def __init__(self, settings: AnyNetwork, features: int, outputs: int) -> None:
         super().__init__(settings, features, outputs)

@@ -47,16 +47,19 @@ class LocalExperts(Network[LocalSettings]):
     def _blend(self, experts: Net, fit: int, x: Tensor, borders: Tensor) -> Tensor:
         window = windows(x, borders)
         window = window / window.sum(1, keepdim=True)
+        # With few rows, or on a GPU, running every expert is quicker than sorting the rows, and no shape varies.
+        if not torch.compiler.is_exporting() and (x.shape[0] <= 32 or not x.is_cpu):
+            return (experts.part(fit, 0, self.settings.k)(x[None, None])[0] * window.T[:, :, None]).sum(0)
         total = x.new_zeros(x.shape[0], self.outputs)
         for expert in range(self.settings.k):
             inside = (window[:, expert] > 0).nonzero()[:, 0]
-            predicted = experts.one(fit, expert)(x[inside][None, None])[0, 0]
+            predicted = experts.part(fit, expert, 1)(x[inside][None, None])[0, 0]
             total = total.index_add(0, inside, predicted * window[inside, expert, None])
         return total
 
 
 def _scores(task: Task[LocalSettings], x: np.ndarray) -> np.ndarray:
-    """Affine functions [features + 1, k] of the scaled inputs, of which a row's own region has the largest."""
+    """Affine functions [features + 1, k] of the scaled inputs, of which a row's region has the largest."""
     settings = task.settings
     if settings.allocator == "kmeans":
         centres = kmeans_centres(x, settings.k, task.seed)

@@ -1,19 +1,18 @@
-"""Radial basis function interpolation: SciPy solves for the weights, and a torch module evaluates them."""
+"""Radial basis function interpolation, as SciPy's RBFInterpolator defines it, in a form that can be saved."""
 
 import math
-import warnings
 from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
 import torch
-from scipy.interpolate import RBFInterpolator
+from scipy.linalg.lapack import dgesv
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import RBFSettings
-from trainables.families.distances import squared_distances, weighted_sum
+from trainables.families.distances import TINY, squared_distances, strip_height, weighted_sum
 from trainables.task import Arrays
 
 # Each kernel as a function of the squared distance, and the degree of its trend.
@@ -36,20 +35,34 @@ class RadialBasis(Estimator[RBFSettings]):
         centres = (x - origin) @ axes
         degree = next(d for d in range(KERNELS[self.settings.kernel][1], -1, -1) if determines_trend(centres, d))
         smoothing = max(self.settings.smoothing, MIN_SMOOTHING) / counts
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "`degree` should not be below")
-            solved = RBFInterpolator(centres, means, kernel=self.settings.kernel, smoothing=smoothing, degree=degree)
-        # SciPy has no public view of its solution. The tests compare the module with its predictions.
-        return {
+        low, high = centres.min(0), centres.max(0)
+        arrays = {
             "origin": origin,
             "axes": axes,
             "centres": centres,
-            "weights": solved._coeffs[: len(x)],
-            "trend": solved._coeffs[len(x) :],
-            "factors": factors_of(solved.powers),
-            "shift": solved._shift,
-            "scale": solved._scale,
+            "factors": trend_factors(centres.shape[1], degree),
+            "shift": (high + low) / 2,
+            "scale": np.where(high > low, (high - low) / 2, 1),
         }
+        terms = trend_terms(*map(torch.tensor, (centres, arrays["shift"], arrays["scale"], arrays["factors"])))
+        solution = self.solve(torch.tensor(centres), terms, smoothing, means)
+        return arrays | {"weights": solution[: len(x)], "trend": solution[len(x) :]}
+
+    def solve(self, centres: Tensor, terms: Tensor, smoothing: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """[[K + diag(smoothing), P], [P', 0]] [weights, trend] = [y, 0], for the kernel matrix K and trend terms P."""
+        count, kernel = len(centres), KERNELS[self.settings.kernel][0]
+        system = torch.zeros(count + terms.shape[1], count + terms.shape[1], dtype=torch.float64)
+        height = strip_height(count)
+        for rows, strip in zip(centres.split(height), system[:count, :count].split(height), strict=True):
+            distances = torch.cdist(rows, centres, compute_mode="donot_use_mm_for_euclid_dist")  # exact for near rows
+            strip.copy_(kernel(distances.square_().clamp_(min=TINY)))
+        system.diagonal()[:count] += torch.tensor(smoothing)
+        system[:count, count:], system[count:, :count] = terms, terms.T
+        # The system is symmetric, and its transpose is in the order that lets LAPACK work in place.
+        *_, solution, singular = dgesv(system.numpy().T, np.pad(y, ((0, terms.shape[1]), (0, 0))), overwrite_a=True)
+        if singular:
+            raise np.linalg.LinAlgError("The interpolation's system is singular. Raise smoothing.")
+        return solution
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
         return Interpolant(self.settings.kernel, arrays)
@@ -73,10 +86,15 @@ def determines_trend(x: np.ndarray, degree: int) -> bool:
     return bool(np.linalg.matrix_rank(np.column_stack(terms), rtol=FLAT) == len(terms))
 
 
-def factors_of(powers: np.ndarray) -> np.ndarray:
+def trend_factors(features: int, degree: int) -> np.ndarray:
     """Each term of the trend as a product of two columns [2, terms]. The column after the last holds ones."""
-    columns = np.arange(powers.shape[1])
-    return np.array([[*np.repeat(columns, term), len(columns), len(columns)][:2] for term in powers]).T.copy()
+    terms = [term for order in range(degree + 1) for term in combinations_with_replacement(range(features), order)]
+    return np.array([[*term, features, features][:2] for term in terms]).T.copy()
+
+
+def trend_terms(x: Tensor, shift: Tensor, scale: Tensor, factors: Tensor) -> Tensor:
+    padded = torch.cat([(x - shift) / scale, torch.ones_like(x[:, :1])], 1)
+    return padded.index_select(1, factors[0]) * padded.index_select(1, factors[1])
 
 
 class Interpolant(nn.Module):
@@ -97,8 +115,7 @@ class Interpolant(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.origin) @ self.axes
-        padded = torch.cat([(x - self.shift) / self.scale, torch.ones_like(x[:, :1])], 1)
-        terms = padded.index_select(1, self.factors[0]) * padded.index_select(1, self.factors[1])
+        terms = trend_terms(x, self.shift, self.scale, self.factors)
         return weighted_sum(self.basis, x, self.centres, self.weights) + terms @ self.trend
 
     def basis(self, x: Tensor, centres: Tensor) -> Tensor:

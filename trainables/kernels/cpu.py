@@ -1,8 +1,9 @@
 """The route through the CPU kernels. Fits take turns, many steps at a time, so that each stays in the core's cache."""
 
 import ctypes
-from collections.abc import Callable
-from functools import cache
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from trainables.kernels import cpu_families as fields
 from trainables.kernels import cpu_layers as layers
 from trainables.kernels import cpu_training as training
 from trainables.kernels.compiling import compiled
+from trainables.kernels.coverage import Coverage
 from trainables.kernels.cpu_layers import STRIDE
 from trainables.optimisers import Adam, Soap
 
@@ -27,22 +29,27 @@ _GRADIENTS: dict[type, Callable[..., None]] = {
     ClusterNet: fields.mixture,
     CGAN: fields.adversarial,
 }
-_UPDATES = {Adam: training.adam, Soap: training.soap}
+_UPDATES = {"adam": training.adam, "soap": training.soap}
 _ACTIVATIONS = {"relu": layers.RELU, "silu": layers.SILU, "gelu": layers.GELU, "tanh": layers.TANH}
 _TRAIN = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 11, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-_compiled = cache(compiled)
+COVERAGE = Coverage(
+    families=_GRADIENTS,
+    any_value_of={"widths", "batch_size", "weight_decay", "k", "gate_widths", "generator_inputs"},
+    some_values_of={
+        "activation": list(_ACTIVATIONS),
+        "optimizer": list(_UPDATES),
+        "gate": ["softmax", "sigmoid"],
+        "allocator": ["kmeans", "partition", "random", "none"],
+    },
+)
 
 
 class CpuRoute:
-    @staticmethod
-    def covers(network: Network) -> bool:
-        return type(network) in _GRADIENTS  # a subclass may have other losses
+    covers = staticmethod(COVERAGE.includes)
 
     def __init__(self, network: Network, optimiser: Adam, rows: Tensor) -> None:
         self.optimiser, self.rows = optimiser, rows
-        self.train = _TRAIN(_compiled(training.train, training.TRAIN).address)
-        self.find_gradient = _compiled(_GRADIENTS[type(network)], training.GRADIENT).address
-        self.update = _compiled(_UPDATES[type(optimiser)], training.UPDATE).address
+        self.train, self.find_gradient, self.update = kernels_for(network)
         self.plan, self.work = _lay_out(network)
         self.gradient = torch.zeros(optimiser.weights.shape[1])
         side = max(max(stack.sizes) for stack in network.stacks) + 16
@@ -51,8 +58,7 @@ class CpuRoute:
     def advance(self, order: Tensor, rates: np.ndarray, done: int) -> Tensor:
         optimiser, losses = self.optimiser, torch.zeros(len(order), 2, dtype=torch.float64)
         order, rates = order.contiguous(), np.ascontiguousarray(rates, np.float64)
-        torch.set_flush_denormal(True)  # a dead unit's moments decay into denormals, which are very slow
-        try:
+        with _denormals_flushed():
             for fit, decay in enumerate(optimiser.decay.tolist()):
                 arrays = [values[fit] for values in optimiser.state.values()] + self.spare
                 state = np.array([array.data_ptr() for array in arrays], np.uintp)
@@ -60,9 +66,27 @@ class CpuRoute:
                 buffers = [self.plan, optimiser.weights[fit], self.gradient, self.work, state, numbers, self.rows[fit]]
                 addresses = map(_address, [*buffers, order[fit], rates[fit]])
                 self.train(self.find_gradient, self.update, *addresses, done, order.shape[1], _address(losses[fit]))
-        finally:
-            torch.set_flush_denormal(False)
         return losses
+
+
+def kernels_for(network: Network) -> tuple[Callable[..., None], int, int]:
+    """The training loop, and the addresses of the gradient and the update that it calls."""
+    return (
+        _TRAIN(compiled(training.train, training.TRAIN).address),
+        compiled(_GRADIENTS[type(network)], training.GRADIENT).address,
+        compiled(_UPDATES[network.settings.optimizer], training.UPDATE).address,
+    )
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """A dead unit's moments decay into denormal numbers, which are very slow."""
+    were_flushed = sys.float_info.min / 2 == 0  # torch has no getter
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(were_flushed)
 
 
 def _address(array: Any) -> int:
@@ -83,16 +107,16 @@ def _lay_out(network: Network) -> tuple[np.ndarray, Tensor]:
     plan = np.zeros(fields.FIRST_STACK + len(stacks) * fields.STACK_FIELDS, np.int64)
     plan[fields.SCRATCH_AT] = reserve(2 * widest + stacks[0].copies + 3)
     spare = reserve(2 * widest)
-    for stack, own in zip(stacks, plan[fields.FIRST_STACK :].reshape(len(stacks), -1), strict=True):
+    for stack, entry in zip(stacks, plan[fields.FIRST_STACK :].reshape(len(stacks), -1), strict=True):
         units = sum(size + 1 for size in stack.sizes[1:])
-        own[layers.WEIGHTS_AT], own[layers.COPY_SIZE] = plan[fields.PARAMETERS], stack.size
+        entry[layers.WEIGHTS_AT], entry[layers.COPY_SIZE] = plan[fields.PARAMETERS], stack.size
         plan[fields.PARAMETERS] += stack.copies * stack.size
-        own[layers.UNITS_AT], own[layers.COPY_UNITS] = reserve(stack.copies * units), units * STRIDE
+        entry[layers.UNITS_AT], entry[layers.COPY_UNITS] = reserve(stack.copies * units), units * STRIDE
         if settings.activation != "relu":
-            own[layers.SLOPES_OFFSET] = reserve(stack.copies * units) - own[layers.UNITS_AT]
-        own[layers.SPARE_AT], own[layers.SPARE_SIZE] = spare, widest * STRIDE
-        own[layers.ACTIVATION], own[layers.LAYERS] = _ACTIVATIONS[settings.activation], len(stack.shapes)
-        own[layers.SIZES : layers.SIZES + len(stack.sizes)] = stack.sizes
+            entry[layers.SLOPES_OFFSET] = reserve(stack.copies * units) - entry[layers.UNITS_AT]
+        entry[layers.SPARE_AT], entry[layers.SPARE_SIZE] = spare, widest * STRIDE
+        entry[layers.ACTIVATION], entry[layers.LAYERS] = _ACTIVATIONS[settings.activation], len(stack.shapes)
+        entry[layers.SIZES : layers.SIZES + len(stack.sizes)] = stack.sizes
     plan[fields.FAN_IN], plan[fields.OUTPUTS] = network.fan_in, network.outputs
     plan[fields.STREAMS], plan[fields.BATCH] = settings.streams, settings.batch_size
     plan[fields.COPIES], plan[fields.STACKS] = stacks[0].copies, len(stacks)

@@ -45,11 +45,11 @@ def squared_error(plan: Ints, work: Floats, predicted: Floats) -> np.float32:
     y, _, weight, _ = targets(plan, work)
     total, scale, width = f32(0), f32(1) / f32(plan[OUTPUTS]), plan[WIDTH]
     for output in range(plan[OUTPUTS]):
-        own, true = at(predicted, output * STRIDE), at(y, output * STRIDE)
+        values, true = at(predicted, output * STRIDE), at(y, output * STRIDE)
         for b in range(width):
-            error = own[b] - true[b]
+            error = values[b] - true[b]
             total += error * error * weight[b]
-            own[b] = f32(2) * scale * error * weight[b]
+            values[b] = f32(2) * scale * error * weight[b]
     return total * scale
 
 
@@ -81,17 +81,17 @@ def open_gates(plan: Ints, gates: Ints, work: Floats, c: Floats) -> np.float32:
         for b in range(width):
             loss += share[b] * np.log(total[b])
     for j in range(k):
-        logit, own = output_of(gates, j, work), at(c, j * STRIDE)
+        logit, gate = output_of(gates, j, work), at(c, j * STRIDE)
         if plan[SIGMOID]:
             for b in range(width):
-                own[b] = sigmoid(logit[b])
+                gate[b] = sigmoid(logit[b])
                 loss += share[b] * softplus(-logit[b] if label[b] == f32(j) else logit[b])
         else:
             for b in range(width):
-                own[b] = exp(logit[b] - top[b]) / total[b]
+                gate[b] = exp(logit[b] - top[b]) / total[b]
                 loss += share[b] * (top[b] - logit[b] if label[b] == f32(j) else f32(0))
         for b in range(width):
-            logit[b] = share[b] * (own[b] - f32(label[b] == f32(j)))
+            logit[b] = share[b] * (gate[b] - f32(label[b] == f32(j)))
     return loss
 
 
@@ -108,22 +108,22 @@ def mixture(plan: Ints, weights: Floats, gradient: Floats, work: Floats, losses:
         predicted[place] = 0
     for j in range(k):
         forward(experts, j, weights, work, work, width)
-        f, own = output_of(experts, j, work), at(c, j * STRIDE)
+        f, gate = output_of(experts, j, work), at(c, j * STRIDE)
         for row in range(0, outputs * STRIDE, STRIDE):
             for b in range(width):
-                predicted[row + b] += f[row + b] * own[b]
+                predicted[row + b] += f[row + b] * gate[b]
     for place in range(outputs * STRIDE):
         error[place] = predicted[place]
     losses[0] += squared_error(plan, work, error)
     for j in range(k - 1, -1, -1):  # the last expert's activations are still in the cache
-        f, own, logit = output_of(experts, j, work), at(c, j * STRIDE), output_of(gates, j, work)
+        f, gate, logit = output_of(experts, j, work), at(c, j * STRIDE), output_of(gates, j, work)
         for row in range(0, outputs * STRIDE, STRIDE):
             if not plan[LABELLED]:
                 for b in range(width):
-                    rival = own[b] * f[row + b] if plan[SIGMOID] else predicted[row + b]
-                    logit[b] = (logit[b] if row else f32(0)) + error[row + b] * own[b] * (f[row + b] - rival)
+                    rival = gate[b] * f[row + b] if plan[SIGMOID] else predicted[row + b]
+                    logit[b] = (logit[b] if row else f32(0)) + error[row + b] * gate[b] * (f[row + b] - rival)
             for b in range(width):
-                f[row + b] = error[row + b] * own[b]
+                f[row + b] = error[row + b] * gate[b]
         backward(experts, j, weights, work, work, width, gradient, plan[MODE])
         backward(gates, j, weights, work, work, width, gradient, plan[MODE])
 

@@ -62,19 +62,19 @@ class _Emitter:
         with cgutils.for_range(builder, count) as loop:
             others = [right(column, loop.index) for column in range(columns)]
             for row in range(rows):
-                own = left(row, loop.index)
+                factor = left(row, loop.index)
                 for total, other in zip(sums[row], others, strict=True):
-                    builder.store(builder.call(self.fma, [own, other, builder.load(total)]), total)
+                    builder.store(builder.call(self.fma, [factor, other, builder.load(total)]), total)
         return [[builder.load(total) for total in row] for row in sums]
 
     def totals(self, vectors: list[Any]) -> list[Any]:
         """Vectors whose successive lanes hold the total of each of `vectors`, found by folding them in pairs."""
         for level in range(LANES.bit_length() - 1):
             bit = 1 << level
-            own = [lane + LANES * bool(lane & bit) for lane in range(LANES)]
+            lanes = [lane + LANES * bool(lane & bit) for lane in range(LANES)]
             pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
             vectors = [
-                self.builder.fadd(self.shuffle(a, b, own), self.shuffle(a, b, [lane ^ bit for lane in own]))
+                self.builder.fadd(self.shuffle(a, b, lanes), self.shuffle(a, b, [lane ^ bit for lane in lanes]))
                 for a, b in pairs
             ]
         return vectors

@@ -101,19 +101,19 @@ def adam(plan: Ints, weights: Floats, gradient: Floats, state: Any, numbers: Flo
 @helper
 def copy_matrix(to: Floats, to_stride: int, source: Floats, source_stride: int, rows: int, columns: int) -> None:
     for row in range(rows):
-        own, other = at(to, row * to_stride), at(source, row * source_stride)
+        target, other = at(to, row * to_stride), at(source, row * source_stride)
         for column in range(columns):
-            own[column] = other[column]
+            target[column] = other[column]
         for column in range(columns, to_stride):
-            own[column] = 0
+            target[column] = 0
 
 
 @helper
 def remember(covariance: Floats, latest: Floats, stride: int, side: int, new: float) -> None:
     for row in range(side):
-        own, other = at(covariance, row * side), at(latest, row * stride)
+        target, other = at(covariance, row * side), at(latest, row * stride)
         for column in range(side):
-            own[column] += new * (other[column] - own[column])
+            target[column] += new * (other[column] - target[column])
 
 
 def soap(plan: Ints, weights: Floats, gradient: Floats, state: Any, numbers: Floats) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from trainables.families.base import Network
 from trainables.families.clusternet import ClusterNet
 from trainables.families.fcn import FCN
+from trainables.kernels.coverage import Coverage
 from trainables.kernels.triton_layers import ROWS, THIN, UNIT, WIDE
 from trainables.kernels.triton_training import COUNTER_STRIDE, train
 from trainables.optimisers import Adam
@@ -20,6 +21,16 @@ from trainables.settings import Stack
 # Without `maxnreg`, ptxas stops at 128 registers for ieee products, and spills.
 OPTIONS = {"num_warps": 4, "num_stages": 1, "maxnreg": 255, "enable_fp_fusion": True}
 _PROGRAMS_A_PROCESSOR = 2  # as many as its registers hold
+COVERAGE = Coverage(
+    families=(FCN, ClusterNet),
+    any_value_of={"widths", "batch_size", "weight_decay", "k", "gate_widths"},
+    some_values_of={
+        "activation": ["relu", "silu", "gelu", "tanh"],
+        "optimizer": ["adam"],
+        "gate": ["softmax", "sigmoid"],
+        "allocator": ["kmeans", "partition", "random", "none"],
+    },
+)
 
 
 class TritonRoute:
@@ -28,10 +39,7 @@ class TritonRoute:
     `team` is the number of programs that share a fit. It changes the speed, and never the result.
     """
 
-    @staticmethod
-    def covers(network: Network) -> bool:
-        # A subclass may have other losses.
-        return type(network) in (FCN, ClusterNet) and network.settings.optimizer == "adam"
+    covers = staticmethod(COVERAGE.includes)
 
     def __init__(
         self,

@@ -35,14 +35,14 @@ def _losses(
     """Write the deltas of this copy's outputs and logit. Return the rows' L_f and this copy's part of their L_c."""
     copy, copy_count, copy_size = copies
     outputs, f_at, logit_at = ends
-    own = sheet + tl.arange(0, ROWS)
-    every = own[None, :] + (tl.arange(0, COPIES)[:, None] - copy) * copy_size
+    this_copy = sheet + tl.arange(0, ROWS)
+    every = this_copy[None, :] + (tl.arange(0, COPIES)[:, None] - copy) * copy_size
     real = tl.arange(0, COPIES)[:, None] < copy_count
     weight = share * tl.load(y + outputs + 1) / outputs
     if GATE == "none":
         gates, gate = 1.0, 1.0
     else:
-        logits, logit = tl.load(every + logit_at, real, -float("inf")), tl.load(own + logit_at)
+        logits, logit = tl.load(every + logit_at, real, -float("inf")), tl.load(this_copy + logit_at)
         if GATE == "softmax":
             top = tl.max(logits, 0)
             gates = tl.exp(logits - top[None, :])
@@ -57,20 +57,20 @@ def _losses(
         predicted = tl.sum(gates * tl.load(every + at, real, 0.0), 0)
         error = predicted - tl.load(y + output)
         squares += error * error
-        tl.store(own + at + ROWS, 2 * weight * error * gate)
+        tl.store(this_copy + at + ROWS, 2 * weight * error * gate)
         if GATE != "none" and not LABELLED:
-            f = tl.load(own + at)
+            f = tl.load(this_copy + at)
             by_gate += error * (f - predicted if GATE == "softmax" else f * sigmoid(-logit))
 
     if LABELLED:
         chosen = tl.load(y + outputs) == copy
-        tl.store(own + logit_at + ROWS, share * (gate - chosen.to(tl.float32)))
+        tl.store(this_copy + logit_at + ROWS, share * (gate - chosen.to(tl.float32)))
         if GATE == "softmax":
             surprise = tl.where(chosen, top - logit + tl.log(total), 0.0)
         else:
             surprise = tl.maximum(tl.where(chosen, -logit, logit), 0.0) + tl.log(1 + tl.exp(-tl.abs(logit)))
     elif GATE != "none":
-        tl.store(own + logit_at + ROWS, 2 * weight * gate * by_gate)
+        tl.store(this_copy + logit_at + ROWS, 2 * weight * gate * by_gate)
     return tl.sum(weight * squares), tl.sum(share * surprise)
 
 
