@@ -17,11 +17,11 @@ def library(values: Array) -> Any:
 
 
 def squared_distances(a: Array, b: Array) -> Array:
-    """[rows, features] and [centres, features] to [rows, centres], all positive, from one matrix product."""
+    """[..., rows, features] and [..., centres, features] to [..., rows, centres], all positive, by one product."""
     xp = library(a)
-    left = xp.concatenate([a, (a * a).sum(1)[:, None], xp.ones_like(a[:, :1])], axis=1)
-    right = xp.concatenate([-2 * b, xp.ones_like(b[:, :1]), (b * b).sum(1)[:, None]], axis=1)
-    return (left @ right.T).clip(min=TINY)
+    left = xp.concatenate([a, (a * a).sum(-1)[..., None], xp.ones_like(a[..., :1])], axis=-1)
+    right = xp.concatenate([-2 * b, xp.ones_like(b[..., :1]), (b * b).sum(-1)[..., None]], axis=-1)
+    return (left @ right.mT).clip(min=TINY)
 
 
 def strip_height(centres: int) -> int:
