@@ -11,6 +11,11 @@ train:
   output_scale: [standard, log]
   effort: [0.3, 1]
 models:
+  AveragedGP:
+    family: gp_average
+    input_scale: [auto, log]
+    output_scale: [auto, log]
+    first: [{}]
   RBF:
     family: rbf
     kernel: [cubic, thin_plate_spline, quintic]

@@ -39,6 +39,26 @@ class GPSettings(Settings):
         return 0.05 + outputs * (search + 8e-12 * rows**3)
 
 
+class AveragedGPSettings(Settings):
+    """A Gaussian process with a trend for each output, averaged over its hyperparameters: for few rows."""
+
+    code = "trainables.families.gp_average:AveragedGP"
+    row_limit = 600
+
+    input_scale: Scale = "auto"
+    output_scale: Scale = "auto"
+    iterations: int = Field(100, ge=20, le=10_000)  # the steps of each Langevin chain
+
+    @staticmethod
+    def chains(rows: int) -> int:
+        """More rows cost more, and leave less doubt to average over."""
+        return min(max(50_000 // rows**2, 2), 12)
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        a_chain = 1e-5 + 3e-8 * rows**2 + 3e-11 * rows**3 + 5e-8 * rows * features
+        return self.iterations * (1e-3 + outputs * self.chains(rows) * a_chain)
+
+
 class RBFSettings(Settings):
     """Radial basis function interpolation, with the polynomial trend that its kernel needs."""
 
@@ -78,4 +98,9 @@ class TreesSettings(Settings):
         return 0.05 + outputs * self.trees * (4e-5 * self.leaves + 2e-8 * rows * (features + 3))
 
 
-FAMILIES: dict[str, type[Settings]] = {"gp": GPSettings, "rbf": RBFSettings, "trees": TreesSettings}
+FAMILIES: dict[str, type[Settings]] = {
+    "gp": GPSettings,
+    "gp_average": AveragedGPSettings,
+    "rbf": RBFSettings,
+    "trees": TreesSettings,
+}

@@ -28,8 +28,23 @@ def strip_height(centres: int) -> int:
     return max(16, STRIP_ENTRIES // centres)
 
 
-def weighted_sum(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, centres: Tensor, weights: Tensor) -> Tensor:
-    """kernel(x, centres) @ weights. An export cannot loop over an unknown number of rows, and a GPU need not."""
+def in_strips(predict: Callable[[Tensor], Tensor], x: Tensor, centres: int) -> Tensor:
+    """predict(x), a strip of rows at a time. An export cannot loop over unknown rows, and a GPU need not."""
     if torch.compiler.is_exporting() or x.is_cuda:
-        return kernel(x, centres) @ weights
-    return torch.cat([kernel(strip, centres) @ weights for strip in x.split(strip_height(len(centres)))])
+        return predict(x)
+    return torch.cat([predict(strip) for strip in x.split(strip_height(centres))])
+
+
+def weighted_sum(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, centres: Tensor, weights: Tensor) -> Tensor:
+    """kernel(x, centres) @ weights."""
+    return in_strips(lambda strip: kernel(strip, centres) @ weights, x, len(centres))
+
+
+def spread_of(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or 1 if it is constant."""
+    return np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)
+
+
+def reuse_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones for reuse: that halves the time of a search."""
+    np.empty(4_000_000)

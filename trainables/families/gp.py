@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import GPSettings
-from trainables.families.distances import weighted_sum
+from trainables.families.distances import spread_of, weighted_sum
 from trainables.families.gp_kernels import Basis, correlation
 from trainables.families.gp_likelihood import condition
 from trainables.families.gp_search import search
@@ -23,7 +23,7 @@ class GaussianProcess(Estimator[GPSettings]):
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         # Exact copies of a row would pass for proof that there is no noise.
         x, y = np.hsplit(np.unique(np.hstack([x, y]), axis=0), [self.features])
-        origin, spread, mean = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1), y.mean(0)
+        origin, spread, mean = x.mean(0), spread_of(x), y.mean(0)
         x = (x - origin) / spread
         knots = np.array([place_knots(column, self.settings.warp + 1) for column in x.T])
         basis = Basis.at(x, knots)

@@ -74,10 +74,34 @@ def correlation(kernel: Kernel, product: bool, a: Array, b: Array) -> Array:
     return library(a).exp(-total) * polynomial
 
 
-def decays(kernel: Kernel, product: bool, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[slice, Array]]:
+def decays(kernel: Kernel, product: bool, a: Array, b: Array) -> Iterator[tuple[slice, Array]]:
     """Some axes, and -k'(r) / (r k(r)) for the factor k of the kernel that measures along them."""
     if kernel == "gaussian":
         yield slice(None), 1.0
     else:
         for n, r in enumerate(distances(product, a, b)):
             yield slice(n, n + 1) if product else slice(None), DECAYS[kernel](r)
+
+
+def skew(x: Array, amount: Array) -> Array:
+    """A smooth rising curve through 0, whose slope goes from exp(-amount) far below 0 to exp(amount) far above."""
+    cosh, sinh = _cosh_and_sinh(amount)
+    return cosh * x + sinh * (library(x).sqrt(1 + x * x) - 1)
+
+
+def skew_slope(x: Array, amount: Array) -> Array:
+    cosh, sinh = _cosh_and_sinh(amount)
+    return cosh + sinh * (x / library(x).sqrt(1 + x * x))
+
+
+def unskew(skewed: Array, amount: Array) -> Array:
+    cosh, sinh = _cosh_and_sinh(amount)
+    shifted = skewed + sinh
+    return cosh * shifted - sinh * library(skewed).sqrt(1 + shifted * shifted)
+
+
+def _cosh_and_sinh(x: Array) -> tuple[Array, Array]:
+    """Spelled out, because ONNX runtimes lack them in float64."""
+    grown = library(x).exp(x)
+    cosh = (grown + 1 / grown) / 2
+    return cosh, grown - cosh
