@@ -12,6 +12,7 @@ The keys that say how to read a file work here too: data.sheet, data.header, dat
 data.encoding, data.last_row and data.paired_with. docs/data.md explains them.
 """
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -41,18 +42,20 @@ def nested(words: dict[str, Any]) -> dict[str, Any]:
 
 def predict(words: dict[str, Any]) -> None:
     request = check(Request, nested(words))
-    from harness.data.sources import read_source  # pandas and torch would slow down --help
-    from harness.surrogate import load
+    from harness import surrogate  # pandas would slow down --help
+    from harness.data.sources import read_source
+    from harness.surrogate.quick import load_quick
     from harness.surrogate.table_files import destination, write_table
 
     path = destination(request.to, request.data.source, request.data.paired_with)
-    model = load(request.model)
+    quick = load_quick(Path(request.model).expanduser())
+    frame = read_source(request.data.source, request.data)
+    model: Any = quick if quick and quick.suits(frame) and not request.intervals else surrogate.load(request.model)
     if request.intervals and request.intervals > model.highest_level:
         raise UserError(
             f"This model had too few held-out rows for intervals={request.intervals}. "
             f"Ask for {int(model.highest_level * 1e5) / 1e5} at most, or train on more rows."
         )
-    frame = read_source(request.data.source, request.data)
     added, outside = list(model.predict(frame).items()), model.outside(frame)
     if request.intervals:
         low, high = model.interval(frame, request.intervals)

@@ -114,7 +114,9 @@ class _Recorder(TorchDispatchMode):
         def labelled(argument: Any, index: int) -> Any:
             if isinstance(argument, list | tuple):
                 return [labelled(part, index) for part in argument]
-            if isinstance(argument, Tensor) and (argument.is_floating_point() or not sources or name in ("cat", "stack")):
+            if isinstance(argument, Tensor) and (
+                argument.is_floating_point() or not sources or name in ("cat", "stack")
+            ):
                 start = 1 + sum(entries(source).size for source in sources)
                 sources.append(self.read(argument))
                 return torch.arange(start, start + argument.numel()).reshape(argument.shape)
