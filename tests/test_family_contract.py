@@ -1,13 +1,20 @@
 """What every registered family must do. A new one is tested by being registered."""
 
+import os
+import random
+import sys
+import warnings
+
+import numba
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from harness.study.store import pack_arrays, unpack_arrays
 from tests.samples import make_task, smooth_rows
 from trainables.families import BUILT_IN, family
-from trainables.model import Model, fit_alone
+from trainables.model import Model, fit_alone, preload
 from trainables.pack import Pack
 
 NETWORKS = [name for name, schema in BUILT_IN.items() if schema.packed]
@@ -65,3 +72,29 @@ def test_it_resumes_in_another_pack_as_if_never_stopped(name, optimizer):
     np.testing.assert_array_equal(second.outcome(0).arrays["weights"], whole.outcome(1).arrays["weights"])
     np.testing.assert_allclose(second.outcome(0).curve, whole.outcome(1).curve, rtol=1e-5)
     assert whole.outcome(0).parameters == tasks[0].settings.parameters(3, 1)
+
+
+def process_state():
+    return {
+        "threads": (torch.get_num_threads(), [pool["num_threads"] for pool in threadpool_info()]),
+        "random": (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()),
+        "torch": (torch.get_default_dtype(), torch.is_grad_enabled()),
+        "denormals": sys.float_info.min / 2 == 0,
+        "errors": (np.geterr(), list(warnings.filters)),
+        "numba": numba.config.CACHE_DIR,
+        "environment": dict(os.environ),
+    }
+
+
+@pytest.mark.parametrize(("name", "flush_denormals"), [("fcn", True), *((name, False) for name in BUILT_IN)])
+def test_it_leaves_the_process_as_it_was(name, flush_denormals):
+    task = make_task(name, rows=smooth_rows(24, 2), **{"steps": 3} if name in NETWORKS else {})
+    preload(task.settings)  # a library may add filters for its own warnings when it is imported
+    torch.set_flush_denormal(flush_denormals)
+    try:
+        with threadpool_limits(2):
+            before = process_state()
+            fit_alone(task).predict(task.validation.x)
+            assert process_state() == before
+    finally:
+        torch.set_flush_denormal(False)

@@ -4,15 +4,14 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from tests.samples import make_task, smooth_rows
+from tests.samples import make_task, smooth_rows, with_gradients
 from trainables.batches import BatchOrder, learning_rates, oversampled
 from trainables.families import family
 from trainables.families.local import windows
 from trainables.layers import Net, build_nets
-from trainables.model import Model
+from trainables.model import Model, fit_alone
 from trainables.pack import Pack
 from trainables.routes import PlainRoute, fastest_route
-from trainables.scaling import Scaling
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
@@ -170,19 +169,27 @@ def test_schedules(schedule, quarter):
     assert learning_rates(family("fcn")(lr=2, schedule=schedule), 250, 251, 1000)[0] == pytest.approx(2 * quarter, 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["minmax", "standard", "log"])
-def test_scaling_comes_back_exactly(kind):
-    rng = np.random.default_rng(0)
-    values = np.column_stack([rng.lognormal(9, 2, 50), rng.normal(size=50), np.full(50, 0.1), np.zeros(50)])
-    scaling = Scaling.learn(values, kind)
-    scaled = scaling.scale(values)
-    assert not scaled[:, 2:].any()
-    np.testing.assert_allclose(np.ptp(scaled[:, :2], axis=0) if kind == "minmax" else scaled[:, :2].std(0), 1)
-    np.testing.assert_allclose(scaling.invert(torch.tensor(scaled)), values, rtol=1e-10)
+def slope_error(task):
+    """Over the largest true slope, on the validation rows."""
+    outcome, truth = fit_alone(task), with_gradients(task.validation).gradients
+    return np.abs(Model(task.settings, outcome.arrays).jacobian(task.validation.x) - truth).mean() / np.abs(truth).max()
 
 
-def test_a_log_scaled_output_grows_only_linearly_past_its_range():
-    scaling = Scaling.learn(np.array([[1.0], [10], [100]]), "log")
-    far = scaling.invert(torch.tensor([[10.0], [20], [30]]))[:, 0]
-    assert 100 < far[0] < 5000
-    assert float(far[2] - far[1]) == pytest.approx(float(far[1] - far[0]))
+@pytest.mark.parametrize("missing", [0, 0.4])
+def test_a_network_learns_much_more_from_values_and_gradients(missing):
+    rows = with_gradients(smooth_rows(36, features=12, outputs=2), missing)
+    settings = {"widths": "2*16", "activation": "gelu", "optimizer": "soap", "schedule": "linear", "lr": 1e-2}
+    alone, helped = (slope_error(make_task(name, 0, rows, steps=5000, **settings)) for name in ("fcn", "gradient_fcn"))
+    assert helped < alone / 3
+
+
+def test_displaced_copies_lie_on_the_tangents_and_are_limited_in_number(monkeypatch):
+    monkeypatch.setattr("trainables.families.gradient_fcn.MOST_ENTRIES", 4000)
+    rows = with_gradients(smooth_rows())
+    rows.x[:, 1] = 2
+    task = make_task("gradient_fcn", rows=rows, displacement=0.05)
+    member = Pack([task], dtype=torch.float64).members[0]
+    assert len(member.rows) == 250 + 1000
+    x, y = member.transforms.inputs.invert(member.rows[:, :3]), member.transforms.outputs.invert(member.rows[:, 3:4])
+    torch.testing.assert_close(y[:, 0], x[:, 0].sin() * x[:, 2], rtol=0, atol=1e-4)
+    assert len(x.unique(dim=0)) == len(x)

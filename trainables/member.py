@@ -20,21 +20,25 @@ class Member:
         self.settings = settings = task.settings
         self.transforms = transforms = Transforms.learn(task)
         train, self.span = task.train.with_outputs(transforms.served), task.span[transforms.served]
-        x, y = transforms.inputs.scale(train.x), transforms.outputs.scale(train.y)
-        allocation = network.allocate(task, x, y)
+        scaled = transforms.scale_rows(task.train)
+        allocation = network.allocate(task, scaled.x, scaled.y)
         self.fixed = allocation.fixed
 
-        def encoded(scaled: np.ndarray) -> Tensor:
-            return with_periodic(torch.tensor(scaled, dtype=dtype), settings.periodic)
+        def encoded(x: np.ndarray) -> Tensor:
+            return with_periodic(torch.tensor(x, dtype=dtype), settings.periodic)
 
-        labels = np.zeros(len(x)) if allocation.labels is None else allocation.labels
-        weights = rarity_weights(train.y) if settings.balance == "weight" else np.ones(len(x))
-        self.rows = torch.cat([encoded(x), torch.tensor(np.column_stack([y, labels, weights]), dtype=dtype)], 1)
+        x, y, source = scaled.x, scaled.y, np.arange(len(train))
+        if extra := network.extra_rows(task, scaled):
+            x, y, source = np.vstack([x, extra.x]), np.vstack([y, extra.y]), np.concatenate([source, extra.source])
+        labels = np.zeros(len(train)) if allocation.labels is None else allocation.labels
+        weights = rarity_weights(train.y) if settings.balance == "weight" else np.ones(len(train))
+        targets = np.column_stack([y, labels[source], weights[source]])
+        self.rows = torch.cat([encoded(x), torch.tensor(targets, dtype=dtype)], 1)
 
-        regions = np.ones((len(x), 1), bool) if allocation.regions is None else allocation.regions
-        self.pools = [np.flatnonzero(region) for region in regions.T]
+        regions = np.ones((len(train), 1), bool) if allocation.regions is None else allocation.regions
+        self.pools = [np.flatnonzero(region[source]) for region in regions.T]
         if settings.balance == "oversample":
-            self.pools = [oversampled(pool, train.rare) for pool in self.pools]
+            self.pools = [oversampled(pool, train.rare[source]) for pool in self.pools]
 
         watched = task.validation[:: -(-len(task.validation) // WATCHED_ROWS)]
         self.watched_x, self.watched_y = encoded(transforms.inputs.scale(watched.x)), watched.y[:, transforms.served]

@@ -1,5 +1,6 @@
 """A trained fit as one torch module, in physical units. Prediction, Jacobians and ONNX all follow from it."""
 
+import importlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -118,6 +119,8 @@ def fit_estimator(task: Task) -> Outcome:
 def preload(settings: Settings) -> None:
     """Load the code and kernels that such a fit needs. Workers that are forked afterwards then start at once."""
     implementation = settings.implementation()
+    if settings.in_effect().get("allocator") == "kmeans":
+        importlib.import_module("scipy.cluster.vq")
     if settings.packed:
         from trainables.kernels.cpu import CpuRoute, kernels_for
 

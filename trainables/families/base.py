@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from trainables.layers import Net, build_nets, with_periodic
 from trainables.settings import NetworkSettings, Settings
-from trainables.task import Arrays, Predictor, Task
+from trainables.task import Arrays, Predictor, Rows, Task
 
 AnyNetwork = TypeVar("AnyNetwork", bound=NetworkSettings)
 AnySettings = TypeVar("AnySettings", bound=Settings)
@@ -50,6 +50,14 @@ class Allocation:
     fixed: Arrays = field(default_factory=dict)  # untrained arrays that `predict` needs
 
 
+class ExtraRows(NamedTuple):
+    """Scaled rows that a network makes for itself. Each has the label, weight and regions of its source."""
+
+    source: np.ndarray  # int [rows]: a training row
+    x: np.ndarray
+    y: np.ndarray
+
+
 class Network(Family[AnyNetwork], ABC):
     """A family's losses and prediction, for all the fits of a pack at once. `nets` follow `settings.stacks`."""
 
@@ -66,6 +74,10 @@ class Network(Family[AnyNetwork], ABC):
     def allocate(self, task: Task[AnyNetwork], x: np.ndarray, y: np.ndarray) -> Allocation:
         """Called once a fit, with its scaled training rows."""
         return Allocation()
+
+    def extra_rows(self, task: Task[AnyNetwork], rows: Rows) -> ExtraRows | None:
+        """Called once a fit, with its scaled training rows and their gradients."""
+        return None
 
     @abstractmethod
     def losses(self, nets: list[Net], batch: Batch) -> tuple[Tensor, Tensor | None]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from trainables.errors import UserError
-from trainables.settings import MAX_K, NetworkSettings, Settings, Stack, Widths, parse_widths
+from trainables.settings import MAX_K, Activation, NetworkSettings, Settings, Stack, Widths, parse_widths
 
 if TYPE_CHECKING:
     from trainables.task import Rows
@@ -14,6 +14,22 @@ if TYPE_CHECKING:
 
 class FCNSettings(NetworkSettings):
     code = "trainables.families.fcn:FCN"
+
+
+class GradientFCNSettings(NetworkSettings):
+    code = "trainables.families.gradient_fcn:GradientFCN"
+    uses_gradients = True
+    free_in_pack = NetworkSettings.free_in_pack | {"displacement"}
+
+    activation: Activation = "gelu"
+    displacement: float = Field(0.1, gt=0, le=2)  # of a row's copies, over the distance between neighbouring rows
+
+    @classmethod
+    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
+        return "the table has no gradients" if rows.gradients is None else None
+
+    def step_cost(self, rows: int, features: int, outputs: int) -> float:
+        return super().step_cost(rows * (1 + 2 * features), features, outputs)
 
 
 class AllocatedSettings(NetworkSettings):
@@ -108,6 +124,7 @@ class CGANSettings(NetworkSettings):
 
 FAMILIES: dict[str, type[Settings]] = {
     "fcn": FCNSettings,
+    "gradient_fcn": GradientFCNSettings,
     "clusternet": ClusterNetSettings,
     "local": LocalSettings,
     "cgan": CGANSettings,

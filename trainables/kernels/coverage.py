@@ -15,7 +15,7 @@ _SOURCE = Path(trainables.__file__).parent
 _HANDLED_BY_THE_PACK = frozenset(
     {"input_scale", "output_scale", "outputs", "periodic", "balance", "keep"}
     | {"epochs", "steps", "effort", "lr", "schedule", "width", "depth"}
-    | {"kmeans_on", "partition_dim", "edges", "intervals", "overlap"}
+    | {"kmeans_on", "partition_dim", "edges", "intervals", "overlap", "displacement"}
 )
 
 
@@ -29,11 +29,11 @@ class Coverage:
         settings = network.settings.in_effect()
         return (
             type(network) in self.families  # and no subclass, which may have other losses
-            and all(self._implements(key, value) for key, value in settings.items())
+            and all(self.implements(key, value) for key, value in settings.items())
             and all(map(_is_as_shipped, _definitions(network)))
         )
 
-    def _implements(self, key: str, value: Any) -> bool:
+    def implements(self, key: str, value: Any) -> bool:
         return key in _HANDLED_BY_THE_PACK or key in self.any_value_of or value in self.some_values_of.get(key, [])
 
 

@@ -41,13 +41,13 @@ def targets(plan: Ints, work: Floats) -> tuple[Floats, Floats, Floats, Floats]:
 
 @helper
 def squared_error(plan: Ints, work: Floats, predicted: Floats) -> np.float32:
-    """Return L_f, and replace the predictions by its gradient."""
+    """Return L_f, and replace the predictions by its gradient. A target that is NaN is unknown, and costs nothing."""
     y, _, weight, _ = targets(plan, work)
     total, scale, width = f32(0), f32(1) / f32(plan[OUTPUTS]), plan[WIDTH]
     for output in range(plan[OUTPUTS]):
         values, true = at(predicted, output * STRIDE), at(y, output * STRIDE)
         for b in range(width):
-            error = values[b] - true[b]
+            error = values[b] - true[b] if true[b] == true[b] else f32(0)
             total += error * error * weight[b]
             values[b] = f32(2) * scale * error * weight[b]
     return total * scale
