@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 LOW, HIGH, POINTS = 0.2, 4.8, 24
+PAPER_FAST_FLOW = 3.5
 
 
 def velocity(t: np.ndarray, x: np.ndarray, v: np.ndarray) -> np.ndarray:

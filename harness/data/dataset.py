@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from harness.data.burgers import fresh_frame
+from harness.data.burgers import PAPER_FAST_FLOW as PAPER_FAST_FLOW
+from harness.data.cases import find_cases
+from harness.data.sources import BuiltIn
 from harness.data.splits import Split
 from harness.data.table import Table
 from harness.reading.columns import find_column
@@ -15,7 +17,6 @@ from trainables.rarity import in_tail
 from trainables.task import Rows
 
 QUANTILES = (0.25, 0.5, 0.75, 0.95)  # the edges of the bands that errors are reported in
-PAPER_FAST_FLOW = 3.5
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,8 @@ def _sample(among: np.ndarray, share: float, seed: list[int]) -> np.ndarray:
     return chosen
 
 
-def make_dataset(table: Table, split: Split, thresholds: dict[str, str], burgers: bool) -> Dataset:
-    """The undegraded dataset. `burgers` adds what only the exact solution allows."""
+def make_dataset(table: Table, split: Split, thresholds: dict[str, str], built_in: BuiltIn | None = None) -> Dataset:
+    """The undegraded dataset."""
     known = table.y[~split.test]
     coordinates = tuple(
         place
@@ -97,11 +98,11 @@ def make_dataset(table: Table, split: Split, thresholds: dict[str, str], burgers
         return Rows(part.x, y, tail, table.features, table.outputs, cases, part.gradients, coordinates)
 
     def cheap_rows(frame: pd.DataFrame) -> Rows:
-        conditions = [name for name in table.inputs if name not in table.coordinates]
-        return rows_of(frame, frame.groupby(conditions, sort=False).ngroup().to_numpy())
+        return rows_of(frame, find_cases(replace(table, frame=frame, identifiers=pd.DataFrame())).numbers)
 
     rows, bands = rows_of(table.frame, split.cases), np.quantile(known, QUANTILES, axis=0)
     dataset = Dataset(rows, split, ConditionSpec(), bands, cheap=tuple(map(cheap_rows, table.cheap)))
-    if not burgers:
+    if built_in is None or sorted(table.features) != sorted(built_in.inputs):
         return dataset
-    return replace(dataset, extra={"fresh": rows_of(fresh_frame())}, marked_above=PAPER_FAST_FLOW)
+    extra = {"fresh": rows_of(built_in.fresh())} if built_in.fresh else {}
+    return replace(dataset, extra=extra, marked_above=built_in.marked_above)

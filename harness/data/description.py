@@ -13,7 +13,7 @@ from harness.data.loading import load_table
 from harness.data.sources import read_source
 from harness.reading import Origin
 from harness.reading.columns import split_unit
-from harness.reading.sweep import FILE, ZONE
+from harness.reading.origin import FILE, ZONE
 from search_spaces.data import DataSpec
 from trainables.rarity import TAIL_SHARE, in_tail
 

@@ -11,12 +11,14 @@ from harness.data.findings import findings
 from harness.data.roles import Roles, find_roles, gradient_columns
 from harness.data.sources import read_source
 from harness.data.table import Table
+from harness.data.vocabulary import numbers_cases, numbers_points
 from harness.reading import Origin
 from harness.reading.block import distinct_names
 from search_spaces.data import DataSpec
 from trainables.errors import UserError, suggest
 
 MAX_CATEGORIES = 1_000
+_MOST_UNUSED_COLUMNS = 200  # that are searched for the names of cases
 
 Frames = Mapping[str, pd.DataFrame]
 
@@ -99,7 +101,19 @@ def _checked(frame: pd.DataFrame, roles: Roles, data: DataSpec, rows: np.ndarray
     found = findings(used, roles.inputs, roles.outputs, unused, lambda row: origin.locate(int(kept[row])))
     categories = {name: _categories(used[name]) for name in labelled}
     notes = origin.notes + dropped + found
-    return Table(used, roles.inputs, roles.outputs, categories, roles.group, notes, roles.coordinates, gradients)
+    table = Table(used, roles.inputs, roles.outputs, categories, roles.group, notes, roles.coordinates, gradients)
+    return replace(table, identifiers=_identifiers(unused))
+
+
+def _identifiers(unused: pd.DataFrame) -> pd.DataFrame:
+    """The columns that may name cases: text that repeats, and numbers under a name such as `run`."""
+    found = {}
+    for name, raw in list(unused.items())[:_MOST_UNUSED_COLUMNS]:
+        if (raw.dtype.kind not in "fiubmMc" or numbers_cases(str(name))) and not numbers_points(str(name)):
+            labels = pd.Categorical(as_labels(raw).values)
+            if 2 <= len(labels.categories) <= len(labels) / 1.5:
+                found[name] = labels
+    return pd.DataFrame(found)
 
 
 def _with_cheap(table: Table, name: str, frame: pd.DataFrame, rows: np.ndarray, data: DataSpec) -> Table:

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from harness.data.burgers import burgers_frame
+from harness.data.burgers import PAPER_FAST_FLOW, burgers_frame, fresh_frame
 from harness.data.cylinder import cylinder_frame
 from harness.reading import Origin, read_files
 from search_spaces.data import ReadOptions
 from search_spaces.parsing import check
+from trainables.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,9 @@ class BuiltIn:
     frame: Callable[[], pd.DataFrame]
     inputs: list[str]
     outputs: list[str]
+    fresh: Callable[[], pd.DataFrame] | None = None  # further rows to score on, where an exact solution gives them
+    marked_above: float | None = None  # a second, fixed tail to report
+    precision: type = np.float64  # at which it is hashed
 
     @property
     def roles(self) -> tuple[list[str], list[str]]:
@@ -26,7 +32,8 @@ class BuiltIn:
 
 
 BUILT_IN = {
-    "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"]),
+    # It is computed, and the last bit of exp differs between processors.
+    "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"], fresh_frame, PAPER_FAST_FLOW, np.float32),
     "cylinder": BuiltIn(cylinder_frame, ["x", "y", "Ma"], ["P", "Cp", "Fx", "Fy"]),
 }
 
@@ -43,6 +50,8 @@ def read_table(source: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
 
 def read_source(source: str, options: ReadOptions) -> pd.DataFrame:
     if source not in BUILT_IN:
+        if not os.path.lexists(source) and (near := get_close_matches(source.casefold(), BUILT_IN, 1, cutoff=0.8)):
+            raise UserError(f"There is no file {source}. Did you mean the built-in table {near[0]!r}?")
         return read_files(source, options)
     table = BUILT_IN[source]
     frame = table.frame().copy()

@@ -1,101 +1,147 @@
-"""Which rows are for testing, and which fold of the others a seed validates on."""
+"""Which cases are for testing, and which fold of the others a seed validates on."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from harness.data.cases import FEWEST_CASES, Cases, column_cases, find_cases, row_cases
+from harness.data.levels import count
 from harness.data.table import Table
 from harness.reading.columns import find_column
 from search_spaces.study import SplitSpec
 from trainables.errors import UserError, suggest
 from trainables.hashing import digest
 
-SMALL_TABLE = 5000  # rows; with no `seeds`, a table up to this size is cross-validated
+_TINY_TABLE = 100  # rows; such fits cost little, and each case that a fold withholds costs accuracy
+_PLENTY_OF_CASES = 5000  # a third of them covers every region
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split:
     test: np.ndarray  # bool [rows]
-    units: np.ndarray  # [non-test rows]: numbered from 0; the rows of a unit always stay together
+    cases: np.ndarray  # int [rows]: each row's case, numbered from 0, test rows included
+    identities: np.ndarray  # uint64 [cases]: they alone decide where a case goes
     folds: int
     seed: int
-    description: str
-    cases: np.ndarray  # int [rows]: each row's case, numbered from 0, test rows included
+    description: str  # of the test rows, such as "new propellers: whole values of PropName"
+    noun: str  # for the cases, in the plural
+    swept: tuple[str, ...] = ()  # the inputs that vary within a case
+    grid: tuple[str, ...] = ()  # the inputs whose held-out values lie on lines that training cases share
+    notes: tuple[str, ...] = ()  # what the user should be told
 
     @property
     def default_seeds(self) -> int:
-        return self.folds if len(self.test) <= SMALL_TABLE else 3
+        """One for each fold, so that every case is validated, unless there are plenty."""
+        plenty = len(self.identities) > _PLENTY_OF_CASES
+        return min(self.folds, max(3, self.folds // 3)) if plenty else self.folds
 
     @property
     def fingerprint(self) -> str:
         """Equal for two splits of a table only if every seed gets the same rows from both."""
-        return digest(hashlib.sha256(self.test.tobytes() + self.units.tobytes()).hexdigest(), self.folds, self.seed)
+        content = hashlib.sha256(self.test.tobytes() + self.identities[self.cases].tobytes())
+        return digest(content.hexdigest(), self.folds, self.seed)
 
     def validation(self, seed: int) -> np.ndarray:
         """bool [non-test rows]. Successive seeds take successive folds; after the last, the folds are drawn anew."""
-        count = self.units.max() + 1
-        rank = np.random.default_rng([self.seed, 3, seed // self.folds]).permutation(count)
-        return (rank * self.folds // count == seed % self.folds)[self.units]
+        cases = self.cases[~self.test]
+        known = np.flatnonzero(np.bincount(cases))
+        validating = np.zeros(len(self.identities), bool)
+        validating[known] = self._ranks(known, seed // self.folds) * self.folds // len(known) == seed % self.folds
+        return validating[cases]
+
+    def _ranks(self, cases: np.ndarray, draw: int) -> np.ndarray:
+        return _shuffled_ranks(self.identities[cases], [self.seed, 3, draw])
 
 
-def make_split(table: Table, spec: SplitSpec, folds: int) -> Split:
+def make_split(table: Table, spec: SplitSpec) -> Split:
     name = split_column(table, spec.column) if spec.column else table.group
-    kind = spec.kind or ("group" if name else "random")
-    conditions = [column for column in table.inputs if column not in table.coordinates]
-    same_inputs = table.frame.groupby(conditions, sort=False).ngroup().to_numpy()
-    if kind == "random":
-        units, description = same_inputs, "random rows"
-        test = _draw(units, spec)
-    elif name is None:
-        raise UserError(f"split.kind={kind} needs a column. Add split.column=NAME.")
+    if spec.kind == "random":
+        cases = replace(row_cases(table), noun="rows")
+        test, description = _drawn(cases, spec), "random rows"
+    elif name is not None:
+        cases = column_cases(table, name)
+        test, description = _by_column(table.frame[name], cases, spec)
+    elif spec.kind or spec.values:
+        key = f"split.kind={spec.kind}" if spec.kind else "split.values"
+        raise UserError(f"{key} needs a column. Add split.column=NAME.")
     else:
-        column = table.frame[name]
-        units = _linked(same_inputs, pd.factorize(column)[0])
-        if kind == "extrapolate":
-            test, description = _far_end(column, spec), f"the {spec.side}est values of {name}"
-        elif kind == "interpolate":
-            test, description = _inner_values(column, spec), f"values of {name} inside its range"
-        else:
-            test = _named(column, spec.values) if spec.values else _draw(units, spec)
-            description = f"whole groups of {name}"
-        test = np.isin(units, units[test])
-        if len(held := column[test].unique()) <= 6:
-            description += f" ({', '.join(own if isinstance(own, str) else f'{own:.10g}' for own in sorted(held))})"
-    others = pd.factorize(units[~test])[0]
-    count, least = int(others.max(initial=-1)) + 1, 2 if kind != "random" else 5
-    if count < least or len(others) < 5:
-        what = (
-            "distinct rows" if kind == "random" else f"groups of {name!r} (groups that share a row of inputs are one)"
-        )
-        fix = "Add rows" if kind == "random" else "Add groups, make the column an input, or set split.kind=random"
-        raise UserError(
-            f"Beside the test rows there are only {count} {what}; a study needs {least}, with 5 rows. {fix}."
-        )
-    return Split(test, others, min(spec.folds or folds, count), spec.seed, description, pd.factorize(units)[0])
+        cases = find_cases(table)
+        test, description = _drawn(cases, spec), cases.description
+    known, rows = np.count_nonzero(np.bincount(cases.numbers[~test])), int((~test).sum())
+    _refuse_too_few(known, rows, None if spec.kind == "random" else name, len(cases) < len(test) / 2)
+    return Split(
+        test=test,
+        cases=cases.numbers,
+        identities=cases.identities,
+        folds=min(spec.folds or _default_folds(cases, known), known),
+        seed=spec.seed,
+        description=description,
+        noun=cases.noun,
+        swept=cases.swept,
+        grid=cases.grid,
+        notes=cases.notes,
+    )
 
 
 def split_column(table: Table, name: str) -> str:
     return table.inputs[-1] if name == "last input" else find_column(name, list(table.frame))
 
 
-def _draw(units: np.ndarray, spec: SplitSpec) -> np.ndarray:
-    count = units.max() + 1
-    return (np.random.default_rng([spec.seed, 4]).permutation(count) < max(1, round(count * spec.test)))[units]
+def chosen_rows(column: pd.Series, spec: SplitSpec) -> tuple[np.ndarray | None, str]:
+    """The rows that `spec` picks for testing by their value, and their description. None if they are to be drawn."""
+    if spec.kind == "extrapolate":
+        return _far_end(column, spec), f"the {spec.side}est values of {column.name}"
+    if spec.kind == "interpolate":
+        return _inner_values(column, spec), f"values of {column.name} inside its range"
+    return _named(column, spec.values) if spec.values else None, f"whole groups of {column.name}"
 
 
-def _linked(same_inputs: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The groups, with those that share a row of inputs joined."""
-    home = np.zeros(same_inputs.max() + 1, int)
-    home[same_inputs] = groups
-    if (home[same_inputs] == groups).all():
-        return groups
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def with_values(description: str, held_out: pd.Series) -> str:
+    if len(values := held_out.unique()) > 6:
+        return description
+    return f"{description} ({', '.join(v if isinstance(v, str) else f'{v:.10g}' for v in sorted(values))})"
 
-    links = coo_array((np.ones(len(groups)), (groups, home[same_inputs])), shape=(groups.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][groups]
+
+def _by_column(column: pd.Series, cases: Cases, spec: SplitSpec) -> tuple[np.ndarray, str]:
+    chosen, description = chosen_rows(column, spec)
+    if chosen is None:
+        test, description = _drawn(cases, spec), cases.description
+    else:
+        test = np.isin(cases.numbers, cases.numbers[chosen])
+    return test, with_values(description, column[test])
+
+
+def _default_folds(cases: Cases, known: int) -> int:
+    if len(cases) > _PLENTY_OF_CASES:
+        return 9
+    if len(cases.numbers) > _TINY_TABLE:
+        return 5
+    return known if known <= 12 else 10
+
+
+def _refuse_too_few(cases: int, rows: int, column: str | None, grouped: bool) -> None:
+    if column and (cases < 2 or rows < 5):
+        raise UserError(
+            f"Beside the test rows there are only {cases} groups of {column!r} (groups that repeat each other's inputs "
+            "are one); a study needs 2, with 5 rows. Add groups, make the column an input, or set split.kind=random."
+        )
+    if not column and (cases < FEWEST_CASES - 1 if grouped else cases < 5):
+        raise UserError(f"Beside the test rows there are only {cases} distinct cases; a study needs 5. Add rows.")
+
+
+def _drawn(cases: Cases, spec: SplitSpec) -> np.ndarray:
+    size = max(1, round(count(cases.numbers) * spec.test))
+    return (_shuffled_ranks(cases.identities, [spec.seed, 4]) < size)[cases.numbers]
+
+
+def _shuffled_ranks(identities: np.ndarray, seed: list[int]) -> np.ndarray:
+    """Each one's place in a random order, in which any two keep their order whatever others are added."""
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    ranks = np.empty(len(identities), int)
+    ranks[np.argsort(pd.util.hash_array(identities ^ salt))] = np.arange(len(identities))
+    return ranks
 
 
 def _ordered(column: pd.Series) -> np.ndarray:

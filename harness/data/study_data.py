@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import Dataset, make_dataset
+from harness.data.format1 import format1_split
+from harness.data.levels import representatives
 from harness.data.loading import Frames, load_table
-from harness.data.splits import SMALL_TABLE, make_split, split_column
+from harness.data.sources import BUILT_IN
+from harness.data.splits import make_split, split_column
 from harness.data.table import Table
 from search_spaces.study import ConditionSpec, StudySpec
 from trainables.errors import UserError
@@ -33,8 +36,7 @@ def load_study_table(spec: StudySpec, frames: Frames | None = None) -> Table:
 
 
 def table_hash(table: Table, spec: StudySpec) -> str:
-    # Burgers' table is computed, and the last bit of exp differs between processors.
-    precision = np.float32 if spec.data.source == "burgers" else np.float64
+    precision = BUILT_IN[spec.data.source].precision if spec.data.source in BUILT_IN else np.float64
     parts: list[object] = [_content_hash(table.frame, precision), list(table.frame), table.inputs, table.outputs]
     parts += [table.group, table.features]
     if table.coordinates or table.gradient_columns or table.cheap:  # other tables keep their hash of format 1
@@ -53,13 +55,21 @@ def _content_hash(frame: pd.DataFrame, precision: type) -> str:
 
 def make_datasets(table: Table, spec: StudySpec, format1_folds: int | None = None) -> dict[str, Dataset]:
     """By the condition's name. `format1_folds` asks for the split of a study stored in format 1, with that default."""
-    folds = format1_folds or (5 if len(table.frame) <= SMALL_TABLE and not spec.seeds else 9)
-    burgers = spec.data.source == "burgers" and sorted(table.features) == ["t", "v", "x"]
     undegraded: dict[str, Dataset] = {}
     datasets = {}
     for name, condition in (spec.conditions or {"": ConditionSpec()}).items():
-        split = condition.split or spec.split
-        if (key := split.model_dump_json()) not in undegraded:
-            undegraded[key] = make_dataset(table, make_split(table, split, folds), spec.tail, burgers)
+        wanted = condition.split or spec.split
+        if (key := wanted.model_dump_json()) not in undegraded:
+            split = format1_split(table, wanted, format1_folds) if format1_folds else make_split(table, wanted)
+            undegraded[key] = make_dataset(table, split, spec.tail, BUILT_IN.get(spec.data.source))
         datasets[name] = replace(undegraded[key], condition=condition)
     return datasets
+
+
+def format1_keeps_cases(table: Table, spec: StudySpec) -> bool:
+    """Whether the split of format 1 would hold today's cases out whole, so that its errors are honest."""
+    for wanted in [condition.split or spec.split for condition in spec.conditions.values()] or [spec.split]:
+        cases, old = make_split(table, wanted).cases, format1_split(table, wanted, folds=2).cases
+        if np.mean(old[representatives(cases)][cases] != old) > 0.02:  # a stray near repeat changes no error
+            return False
+    return True
