@@ -52,28 +52,28 @@ CASES = [
 ]
 
 
-def rate(advance: Callable[[], int]) -> float:
+def rate(advance: Callable[[], int], duration: float = SECONDS) -> float:
     """`advance` trains a little and returns the model-steps that it took. Its first call may compile."""
     advance()
     started, steps = time.perf_counter(), 0
-    while (seconds := time.perf_counter() - started) < SECONDS:
+    while (seconds := time.perf_counter() - started) < duration:
         steps += advance()
     return steps / seconds
 
 
-def product(case: Case, fits: int, route: Callable) -> float:
+def tasks_for(case: Case, fits: int, steps: int) -> list[Task]:
     values = smooth_table(case.rows * 9 // 8, case.inputs, case.outputs)
     x, y = np.hsplit(values.to_numpy(), [case.inputs])
     rows = Rows(x, y, y > 9, list(values)[: case.inputs], list(values)[case.inputs :])
     keys = {"widths": case.widths, "activation": case.activation, "batch_size": case.batch, "lr": 1e-4}
     keys |= {"k": case.k, "allocator": "partition", "partition_dim": "x1"} if case.k else {}
+    settings = family("clusternet" if case.k else "fcn")(steps=steps, **keys)
+    return [Task(settings, seed, rows[: case.rows], rows[case.rows :], np.ones(case.outputs)) for seed in range(fits)]
 
+
+def product(case: Case, fits: int, route: Callable) -> float:
     def seconds(steps: int) -> float:
-        settings = family("clusternet" if case.k else "fcn")(steps=steps, **keys)
-        tasks = [
-            Task(settings, seed, rows[: case.rows], rows[case.rows :], np.ones(case.outputs)) for seed in range(fits)
-        ]
-        pack, started = Pack(tasks, DEVICE, route=route), time.perf_counter()
+        pack, started = Pack(tasks_for(case, fits, steps), DEVICE, route=route), time.perf_counter()
         pack.train()
         return time.perf_counter() - started
 
@@ -89,10 +89,11 @@ def _arrays(case: Case) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return x, y, (x[:, 1] * case.k).astype(np.int64).clip(0, max(case.k - 1, 0))
 
 
-def jax_peer(case: Case, fits: int) -> float:
+def jax_peer(case: Case, fits: int, duration: float = SECONDS) -> float:
     from benchmarks import stock_jax
 
-    return rate(stock_jax.trainer(*_arrays(case), case.k, parse_widths(case.widths), case.activation, case.batch, fits))
+    advance = stock_jax.trainer(*_arrays(case), case.k, parse_widths(case.widths), case.activation, case.batch, fits)
+    return rate(advance, duration)
 
 
 def torch_peer(case: Case) -> float:
@@ -106,8 +107,8 @@ def torch_peer(case: Case) -> float:
 def large_product() -> float:
     a = torch.rand(1024, 1024, device=DEVICE)
     by_torch = rate(lambda: 2 * 1024**3 * bool((a @ a)[0, 0]))
-    own = a.cpu().numpy()
-    return max(by_torch, rate(lambda: 2 * 1024**3 * bool((own @ own)[0, 0]))) / 1e9
+    b = a.cpu().numpy()
+    return max(by_torch, rate(lambda: 2 * 1024**3 * bool((b @ b)[0, 0]))) / 1e9
 
 
 def _all() -> list[Row]:

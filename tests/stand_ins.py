@@ -36,7 +36,7 @@ class OneDevice(TorchDispatchMode):
 
 
 class RecordedGraph(TorchDispatchMode):
-    """As a CUDA graph: capture changes nothing, and replay repeats the operations on the same memory, with no Python."""
+    """As in a CUDA graph, capture changes nothing, and replay repeats the bare operations on the same memory."""
 
     def __init__(self):
         super().__init__()
