@@ -99,6 +99,17 @@ def test_an_unknown_output_is_refused_before_training():
         task.settings.check(task.train)
 
 
+def test_the_jacobians_error_is_relative_and_leaves_unknown_slopes_out():
+    rows = with_gradients(smooth_rows(120, 2, 2), missing=0.3)
+    exact, doubled, unknown = (
+        fit_alone(make_task("rbf", rows=replace(rows, gradients=factor * rows.gradients))).figures
+        for factor in (1, 2, np.nan)
+    )
+    assert exact["val_jacobian_error"] < 0.02
+    assert doubled["val_jacobian_error"] == pytest.approx(0.5, abs=0.01)
+    assert unknown == {}
+
+
 class OffsetSettings(Settings):
     uses_cheap_tables = True
     has_variance = True
@@ -117,7 +128,7 @@ class Offset(Estimator[OffsetSettings]):
 
     def module(self, arrays):
         module = torch.nn.Module()
-        module.forward = lambda x: x.new_zeros(len(x), self.outputs)
+        module.forward = lambda x: x.sum(1, keepdim=True) * 0
         module.variance = lambda x: arrays["gap"].square().expand(len(x), -1)
         return module
 
@@ -126,5 +137,5 @@ def test_an_estimator_can_take_the_whole_task_and_give_figures_and_a_variance():
     task = make_task("rbf", rows=replace(with_gradients(smooth_rows(60, 3, 2)), cases=np.arange(60) // 10))
     task = replace(task, settings=OffsetSettings(outputs=["y1"]), cheap=(replace(task.train, y=task.train.y + 3),))
     outcome = fit_alone(task)
-    assert outcome.figures == {"cases": 5, "slopes": 150}
+    assert outcome.figures == {"cases": 5, "slopes": 150, "val_jacobian_error": 1}
     np.testing.assert_allclose(Model(task.settings, outcome.arrays).variance(task.train.x[:2]), [[np.nan, 9]] * 2)

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from trainables.families.base import as_tensors
 from trainables.scaling import Scaling
 from trainables.settings import Settings
-from trainables.task import Arrays, Outcome, Predictor, Task
+from trainables.task import Arrays, Outcome, Task
 from trainables.transforms import STORED, Transforms
 
 CHUNK_ENTRIES = 2**16  # rows times units, or times a kernel's centres: a chunk's activations stay in the cache
+_JACOBIAN_ROWS = 200
 
 
 class Model(nn.Module):
@@ -81,10 +82,26 @@ class Model(nn.Module):
         return slopes
 
 
-def lazy_predictor(settings: Settings, arrays: Arrays) -> Predictor:
-    """`Model.predict`, with the model built only if it is called."""
-    model = cache(lambda: Model(settings, arrays))
-    return lambda x: model().predict(x)
+def make_outcome(task: Task, arrays: Arrays, parameters: int, figures: dict[str, float]) -> Outcome:
+    """The outcome of a fit that has a module, which is built only once it is needed."""
+    model = cache(lambda: Model(task.settings, arrays))
+    if task.settings.savable and task.validation.gradients is not None:
+        figures = figures | _jacobian_error(model(), task)
+    return Outcome(lambda x: model().predict(x), arrays, parameters, figures=figures)
+
+
+def _jacobian_error(model: Model, task: Task) -> dict[str, float]:
+    """The RMS error of the validation rows' known slopes over their RMS size, in the mean over the served outputs.
+
+    Each slope is taken over one standard deviation of its input, so that units do not matter.
+    """
+    rows, spread = task.validation[:: len(task.validation) // _JACOBIAN_ROWS + 1], task.train.x.std(0)
+    assert rows.gradients is not None
+    given, found = (slopes[:, model.transforms.served] * spread for slopes in (rows.gradients, model.jacobian(rows.x)))
+    known = np.isfinite(given)
+    with np.errstate(all="ignore"):  # the fit may have diverged
+        size, error = (np.square(slopes).sum((0, 2), where=known) for slopes in (given, found - given))
+    return {"val_jacobian_error": float(np.sqrt(error[size > 0] / size[size > 0]).mean())} if size.any() else {}
 
 
 def fit_alone(task: Task) -> Outcome:
@@ -100,13 +117,13 @@ def fit_alone(task: Task) -> Outcome:
     estimator = _family(settings, transforms)
     fitted = estimator.fit_task(transforms.scale_task(task))
     parameters = estimator.parameters(fitted.arrays) if fitted.parameters is None else fitted.parameters
-    arrays = fitted.arrays | transforms.arrays if fitted.arrays else {}
+    if (predict_scaled := fitted.predict) is None:
+        return make_outcome(task, fitted.arrays | transforms.arrays, parameters, fitted.figures)
 
     def predict(x: np.ndarray) -> np.ndarray:
-        return transforms.to_physical(torch.tensor(fitted.predict(transforms.inputs.scale(x)))).numpy()
+        return transforms.to_physical(torch.tensor(predict_scaled(transforms.inputs.scale(x)))).numpy()
 
-    predictor = predict if fitted.predict else lazy_predictor(settings, arrays)
-    return Outcome(predictor, arrays, parameters, figures=fitted.figures)
+    return Outcome(predict, {}, parameters, figures=fitted.figures)
 
 
 def fit_estimator(task: Task) -> Outcome:

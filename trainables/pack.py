@@ -1,6 +1,7 @@
 """The pack: many fits of one shape, trained as one tensor program."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from trainables.batches import BatchOrder, learning_rates
 from trainables.families.base import Network
 from trainables.layers import build_nets, initial_weights
 from trainables.member import Member
-from trainables.model import lazy_predictor
+from trainables.model import make_outcome
 from trainables.optimisers import OPTIMISERS, Adam
 from trainables.routes import Route, fastest_route
 from trainables.settings import NetworkSettings
@@ -40,7 +41,7 @@ class Pack:
         settings, first = tasks[0].settings, tasks[0].train
         if len({(task.settings.pack_key(), task.settings.total_steps(len(task.train))) for task in tasks}) > 1:
             raise ValueError("The fits of one pack must have the same shape and the same number of steps.")
-        self.step, self.steps = 0, settings.total_steps(len(first))
+        self.tasks, self.step, self.steps = tasks, 0, settings.total_steps(len(first))
         outputs = len(settings.served(first.outputs))
         self.network: Network = settings.implementation()(settings, len(first.features), outputs)
         self.members = [Member(task, self.network, dtype) for task in tasks]
@@ -137,8 +138,8 @@ class Pack:
             error = curve[:, 3].min() if weights is self.best else curve[-1, 3]
             diverged = bool(error > self.network.divergence_ratio * member.error_of_mean)
         arrays = {"weights": weights[fit].cpu().numpy().copy(), **member.fixed, **member.transforms.arrays}
-        figures = self._figures(member.rows, weights[fit])
-        return Outcome(lazy_predictor(member.settings, arrays), arrays, weights.shape[1], diverged, curve, figures)
+        outcome = make_outcome(self.tasks[fit], arrays, weights.shape[1], self._figures(member.rows, weights[fit]))
+        return replace(outcome, diverged=diverged, curve=curve)
 
     def _figures(self, rows: Tensor, weights: Tensor) -> dict[str, float]:
         network, rows = self.network, rows[:: -(-len(rows) // _DIAGNOSED_ROWS)]
