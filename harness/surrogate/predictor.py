@@ -13,6 +13,7 @@ from trainables.task import Arrays
 
 GRAPH_ROWS = 16
 AGREEMENT = 1e-6  # of an output's range: a Gaussian process magnifies rounding
+NOISE = 1e-12  # of an output's range
 _CHECKED_ROWS = 8
 
 
@@ -21,7 +22,24 @@ class Predictor:
         self.module, self.domain = module, domain
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.graph(x) if len(x) <= GRAPH_ROWS and self.graph else self.module.predict(x)
+        if len(x) > GRAPH_ROWS or not self.graph:
+            return self.module.predict(x)
+        return self._extended(x) if len(x) == 1 and self._noisy else self.graph(x)
+
+    def _extended(self, x: np.ndarray) -> np.ndarray:
+        assert self.graph
+        return self.graph(x.astype(np.longdouble)).astype(float)
+
+    @cached_property
+    def _noisy(self) -> bool:
+        """Whether an optimiser, which asks for one row at a time, needs extended precision to converge.
+
+        A Gaussian process of smooth data sums terms up to 1e9 times its answer. In float64 that leaves rounding noise
+        above an optimiser's tolerance, so a constraint is never quite met.
+        """
+        assert self.graph
+        x = checking_rows(self.domain, _CHECKED_ROWS)
+        return difference(self.graph(x), self._extended(x)) > NOISE
 
     @cached_property
     def graph(self) -> Graph | None:

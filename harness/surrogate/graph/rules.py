@@ -73,6 +73,11 @@ def _mean(x: Value, dim: Any = None, *_: Any, **__: Any) -> Value:
     return total / (entries(x).size / entries(total).size)
 
 
+def _variance(x: Value, dim: Any = None, correction: float | None = None, **_: Any) -> Value:
+    squares = reduced("sum", _power(x - _mean(x, dim), 2), dim)
+    return squares / (entries(x).size / entries(squares).size - (1 if correction is None else correction))
+
+
 def _product(x: Value, dim: int, *_: Any, **__: Any) -> Value:
     return reduce(np.multiply, [rearranged(x, lambda array, n=n: array.take(n, dim)) for n in range(x.shape[dim])])
 
@@ -162,6 +167,7 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("amin", "all"), lambda x, dim=None, *_: -reduced("amax", -x, dim)),
     "argmin": lambda x, dim=None, *_: reduced("argmax", -x, dim),
     "mean": _mean,
+    "var": _variance,
     "prod": _product,
     "index_add": _index_add,
     **dict.fromkeys(("index_put", "_index_put_impl"), _index_put),
