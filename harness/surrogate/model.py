@@ -12,17 +12,16 @@ import pandas as pd
 from harness.data.table import Table
 from harness.evaluation.headline import Headline, resampled_rmse
 from harness.evaluation.intervals import Calibration, HeldOut
+from harness.surrogate import exports, suggestions
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
 from harness.surrogate.grid_lines import wander
-from harness.surrogate.suggestions import candidates, spread_out
+from harness.surrogate.predictor import Predictor
 from trainables.errors import UserError
 from trainables.families import family
 from trainables.task import Arrays
-
-MAX_SUGGESTIONS = 1_000
 
 
 class Surrogate:
@@ -41,6 +40,7 @@ class Surrogate:
         self.features, self.categories = list(columns.features), dict(columns.categories)
         # In float32, an optimiser's finite differences would see rounding steps where the slope should be.
         self.module = Ensemble(parts).double()
+        self._predictor = Predictor(self.module, domain)
         self.smooth = self.module.smooth
         self.highest_level = calibration.highest_level
 
@@ -71,7 +71,7 @@ class Surrogate:
 
     def predict(self, rows: Any) -> Any:
         x, form = self._columns.read(rows)
-        return self._columns.answer(self.module.predict(x), form)
+        return self._columns.answer(self._predictor(x), form)
 
     def interval(self, rows: Any, level: float = 0.9) -> tuple[Any, Any]:
         """Bounds that hold this share of the true values, for rows like the held-out ones."""
@@ -92,7 +92,7 @@ class Surrogate:
         return y, self._calibration.half_width(self._domain.unit(x), y, spread, self._domain.beyond(x), level)
 
     def outside(self, rows: Any) -> np.ndarray:
-        """bool [rows]: whether a row is past an input's range, or in a hole far from every training row."""
+        """bool [rows]: whether a row is past the training data's envelope, or in a hole within it."""
         return self._domain.beyond(self._columns.read(rows)[0]) > 0
 
     def jacobian(self, rows: Any) -> np.ndarray:
@@ -102,24 +102,22 @@ class Surrogate:
         return self._columns.answer(slopes, form) if isinstance(form, int) else slopes
 
     def suggest(self, count: int = 10, among: Any = None, seed: int = 0) -> pd.DataFrame:
-        """The inputs to simulate next, most needed first: new points within the data, or the best rows of `among`."""
-        if not 1 <= count <= MAX_SUGGESTIONS:
-            raise UserError(f"Ask for 1 to {MAX_SUGGESTIONS:,} suggestions, not {count}.")
-        x, form = (
-            (candidates(self._domain, self._columns.labelled, seed), 2) if among is None else self._columns.read(among)
+        """The cases to simulate next, most needed first: new ones within the data, or the best of `among`."""
+
+        def half_width(x: np.ndarray) -> np.ndarray:
+            return self._with_half_width(x, min(0.9, self.highest_level))[1]
+
+        return suggestions.suggest(
+            self.module.predict, half_width, self._domain, self._columns, self._calibration.points, count, among, seed
         )
-        span = self._calibration.span
-        doubt = self._with_half_width(x, min(0.9, self.highest_level))[1] / np.where(span > 0, span, np.inf)
-        known = np.vstack([self._domain.unit(self._domain.anchors), self._calibration.points])
-        chosen = spread_out(known, self._domain.unit(x), doubt.sum(1), count)
-        frame = self._columns.decode(x[chosen])
-        return frame if among is None else frame.set_axis(chosen if isinstance(form, int) else form[chosen])
 
-    def to_onnx(self, path: str | os.PathLike[str]) -> float:
-        """Write one ONNX file, once onnxruntime agrees. Returns the largest difference, over the output's range."""
-        from harness.surrogate.onnx_export import export
+    def export(self, path: str | os.PathLike[str], jacobian: bool = False) -> float:
+        """Write one .c, .py or .onnx file. Returns its largest difference from this model, over an output's range."""
+        return exports.export(self._predictor, self._columns, Path(path).expanduser(), jacobian)
 
-        return export(self.parts, self._columns, self._domain.anchors, self.module, Path(path).expanduser())
+    def to_onnx(self, path: str | os.PathLike[str], jacobian: bool = False) -> float:
+        """As `export`, whatever the file's name ends in."""
+        return exports.export(self._predictor, self._columns, Path(path).expanduser(), jacobian, ".onnx")
 
     @property
     def _probe(self) -> np.ndarray:
@@ -139,6 +137,7 @@ class Surrogate:
         sections = {f"part{number}": part.arrays for number, part in enumerate(self.parts)}
         for name, own in {"domain": self._domain, "calibration": self._calibration}.items():
             sections[name] = {field.name: getattr(own, field.name) for field in fields(own)}  # type: ignore[arg-type]
+        sections["graph"] = self._predictor.arrays
         sections["probe"] = {"predicted": self.module.predict(self._probe)}
         write_folder(
             Path(folder).expanduser(),

@@ -7,25 +7,33 @@ import numpy as np
 import pandas as pd
 
 from harness.evaluation.neighbours import nearest, tree_of
-from harness.surrogate.candidates import candidates as new_cases
+from harness.surrogate.candidates import candidates
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain, case_means
 from trainables.errors import UserError
 
 MAX_SUGGESTIONS = 1_000
+_NEIGHBOURS = 3
+_ROUNDING = 1e-9
 
-# From rows [rows, features] to the predictions and their intervals' half widths, each [rows, outputs].
-Assess = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Predict = Callable[[np.ndarray], np.ndarray]  # [rows, features] to [rows, outputs]
 
 
 def suggest(
-    assess: Assess, domain: Domain, columns: Columns, held_out: np.ndarray, count: int, among: Any, seed: int
+    predict: Predict,
+    half_width: Predict,
+    domain: Domain,
+    columns: Columns,
+    held_out: np.ndarray,
+    count: int,
+    among: Any,
+    seed: int,
 ) -> pd.DataFrame:
     """`held_out` holds the other rows that have been run, with each input's range as 1."""
     if not 1 <= count <= MAX_SUGGESTIONS:
         raise UserError(f"Ask for 1 to {MAX_SUGGESTIONS:,} suggestions, not {count}.")
     if among is None:
-        x, cases = new_cases(domain, columns.labelled, seed)
+        x, cases = candidates(domain, columns.labelled, seed)
     else:
         x, form = columns.read(among)
         cases = np.unique(x[:, ~domain.swept], axis=0, return_inverse=True)[1]
@@ -36,7 +44,7 @@ def suggest(
     # Of the cases that a user offers, one at known conditions may still hold new points.
     measured = ~domain.swept if among is None else slice(None)
     novelty = nearest(tree_of(known[:, measured]), points[:, measured], 1)[0][:, 0]
-    doubt = _doubt(assess, domain, x)
+    doubt = _doubt(predict, half_width, domain, x)
     each = case_means(np.column_stack([doubt, novelty, points[:, ~domain.swept]]), cases)
     rows = [np.flatnonzero(cases == case) for case in _spread_out(each[:, 0], each[:, 1], each[:, 2:], count)]
     if among is None:
@@ -46,27 +54,25 @@ def suggest(
     return columns.decode(x[chosen]).set_axis(chosen if isinstance(form, int) else form[chosen])
 
 
-def _doubt(assess: Assess, domain: Domain, x: np.ndarray) -> np.ndarray:
-    y, half_width = assess(x)
-    span = np.ptp(y, axis=0)
-    return (half_width / np.where(span > 0, span, np.inf)).sum(1)
+def _doubt(predict: Predict, half_width: Predict, domain: Domain, x: np.ndarray) -> np.ndarray:
+    """[rows]: the interval's width, and how far the model moves and bends on the way to the nearest training rows.
+
+    The last two find a sharp rise before any held-out error has shown it.
+    """
+    y, neighbours = predict(x), nearest(domain.tree, domain.unit(x), _NEIGHBOURS)[1].T
+    needed, position = np.unique(neighbours, return_inverse=True)
+    ends = predict(domain.anchors[needed])[position]
+    middles = np.array([predict((x + domain.anchors[rows]) / 2) for rows in neighbours])
+    span = np.ptp(np.vstack([y, *ends]), axis=0)
+    signs = [half_width(x), abs(y - ends[0]), abs(y + ends - 2 * middles).mean(0)]
+    shares = np.array([(sign / np.where(span > 0, span, np.inf)).sum(1) for sign in signs]) + _ROUNDING
+    return (shares / shares.mean(1, keepdims=True)).sum(0)
 
 
 def _spread_out(doubt: np.ndarray, novelty: np.ndarray, points: np.ndarray, count: int) -> list[int]:
     """Up to `count` row numbers of `points`: in doubt, away from what is known, and away from each other."""
-    need = (doubt + 1e-12) * np.where(novelty > 1e-9, novelty, 0)
-    apart, chosen = np.ones(len(points)), list[int]()
-    while len(chosen) < count and (need * apart).any():
-        chosen.append(int((need * apart).argmax()))
-        apart = np.minimum(apart, np.linalg.norm(points - points[chosen[-1]], axis=1))
+    room, chosen = np.where(novelty > _ROUNDING, novelty, 0), list[int]()
+    while len(chosen) < count and room.any():
+        chosen.append(int((doubt * room**2 / (novelty + _ROUNDING)).argmax()))
+        room = np.minimum(room, np.linalg.norm(points - points[chosen[-1]], axis=1))
     return chosen
-
-
-def candidates(domain: Domain, labelled: np.ndarray, seed: int) -> np.ndarray:
-    """Until Surrogate.suggest calls `suggest`."""
-    return new_cases(domain, labelled, seed)[0]
-
-
-def spread_out(known: np.ndarray, points: np.ndarray, doubt: np.ndarray, count: int) -> np.ndarray:
-    """Until Surrogate.suggest calls `suggest`."""
-    return np.array(_spread_out(doubt, nearest(tree_of(known), points, 1)[0][:, 0], points, count), int)

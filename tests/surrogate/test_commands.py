@@ -106,8 +106,15 @@ def test_suggest_chooses_among_a_files_cases_and_keeps_their_columns(capsys):
     assert "Only 3 points" in capsys.readouterr().out
 
 
-def test_export_writes_only_onnx():
-    with pytest.raises(UserError, match=r"ends in \.onnx"):
+def test_a_small_file_is_predicted_without_importing_torch(wing):
+    words = {key: str(Path(value).resolve()) for key, value in WORDS.items()}
+    program = f"import sys; from harness.predict import predict; predict({words}); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), CASES.join(wing.predict(CASES)))
+
+
+def test_export_names_its_formats():
+    with pytest.raises(UserError, match=r"ends in \.onnx, \.c or \.py"):
         export({"model": "model", "to": "new.csv"})
 
 

@@ -1,13 +1,13 @@
-import json
+import pickle
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
 
-from harness.surrogate import HeldOut, Surrogate, onnx_export
+from harness.surrogate import HeldOut, Surrogate
+from harness.surrogate.predictor import GRAPH_ROWS
 from tests.surrogate.making import EVERY_FAMILY, labelled_table, make_model, train_part, wing_frame, wing_table
 from trainables.errors import UserError
 from trainables.families import BUILT_IN, family
@@ -131,18 +131,9 @@ def test_jacobians_match_finite_differences(name):
         np.testing.assert_allclose(model.jacobian(X), np.stack(differences, 2), rtol=1e-4, atol=1e-5)
 
 
-def test_onnx_runs_an_ensemble_of_every_family(mixed, tmp_path):
-    assert mixed.to_onnx(tmp_path / "wing.onnx") < 1e-5
-    assert [path.name for path in tmp_path.iterdir()] == ["wing.onnx"]
-    assert b"trainables/" not in (tmp_path / "wing.onnx").read_bytes()
-    session = onnxruntime.InferenceSession(tmp_path / "wing.onnx", providers=["CPUExecutionProvider"])
-    assert json.loads(session.get_modelmeta().custom_metadata_map["inputs"]) == mixed.features
-    for x in (labelled_table(33).x * [1.2, 1, 1, 1], labelled_table(1).x):
-        np.testing.assert_allclose(session.run(["outputs"], {"inputs": x})[0], mixed.predict(x), atol=1e-5)
-
-
-def test_an_onnx_file_that_disagrees_is_not_written(wing, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_export, "TOLERANCE", 0)
-    with pytest.raises(UserError, match="was not written"):
-        wing.to_onnx(tmp_path / "wing.onnx")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("count", [1, GRAPH_ROWS])
+def test_the_graph_answers_few_rows_as_torch_does(mixed, count):
+    x = labelled_table(count).x
+    assert mixed._predictor.graph
+    np.testing.assert_allclose(mixed.predict(x), mixed.module.predict(x), atol=1e-9)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(mixed)).predict(x), mixed.predict(x))

@@ -20,10 +20,10 @@ def suggested_for(x, cases, count, among=None):
     """With a model that is equally unsure everywhere."""
     columns = Columns([f"x{n}" for n in range(x.shape[1])], ["y"], {})
 
-    def assess(rows):
-        return rows.sum(1, keepdims=True), np.ones((len(rows), 1))
+    def flat(rows):
+        return np.ones((len(rows), 1))
 
-    return suggest(assess, Domain.learn(x, cases), columns, x[:0], count, among, 0).to_numpy()
+    return suggest(flat, flat, Domain.learn(x, cases), columns, x[:0], count, among, 0).to_numpy()
 
 
 @pytest.mark.parametrize("cases", [None, np.arange(30) // 5])
@@ -61,7 +61,7 @@ def test_suggestions_fill_the_sparse_half_and_keep_apart():
     assert points.shape == (8, 2) and list(points) == model.inputs
     assert not model.outside(points).any()
     assert (points["x0"] > 0.5).sum() >= 6
-    assert pdist(points).min() > 0.08
+    assert pdist(points).min() > 0.05
     pd.testing.assert_frame_equal(points, model.suggest(8))
 
 
