@@ -6,50 +6,41 @@ to    where table.parquet and provenance.json are written, once every solve has 
 jobs  how many Mach numbers are solved at once (default: one a core)
 """
 
-import json
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import Field, PositiveInt
 
 from harness.cli import run_command
-from harness.data.cylinder import MACH_NUMBERS, PROVENANCE, TABLE
-from harness.data.cylinder.mesh import OGrid
-from harness.data.cylinder.solver import case_settings, find_su2, solve
+from harness.data.cylinder import MACH_NUMBERS, TABLE
+from harness.data.cylinder.mesh import CylinderGrid
+from harness.data.su2.command import Options, solve_all, write_results
+from harness.data.su2.solver import Problem, Solution
 from search_spaces.parsing import check
-from trainables.schema import Schema
+
+CASE = Path(__file__).with_name("case.cfg")
+COLUMNS = {
+    "x": "x",
+    "y": "y",
+    "Ma": "Ma",
+    "Pressure": "P",
+    "Pressure_Coefficient": "Cp",
+    "Skin_Friction_Coefficient_x": "Fx",
+    "Skin_Friction_Coefficient_y": "Fy",
+}
 
 
-class Options(Schema):
-    to: str = Field(min_length=1)
-    jobs: PositiveInt = os.cpu_count() or 1
+def wall_rows(solution: Solution) -> pd.DataFrame:
+    return solution.wall.assign(Ma=solution.problem.mach)[list(COLUMNS)].rename(columns=COLUMNS)
 
 
 def remake(words: dict[str, Any]) -> None:
-    options = check(Options, words)
-    program, grid, folder = find_su2(), OGrid(), Path(options.to).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    solutions = []
-    with ThreadPoolExecutor(options.jobs) as pool:
-        for solution in pool.map(partial(solve, program, grid), MACH_NUMBERS):
-            result = solution.convergence
-            print(f"Mach {solution.mach:.2f}: drag {result.drag:.4f} after {result.iterations} iterations", flush=True)
-            solutions.append(solution)
-    provenance = {
-        "solver": "SU2",
-        "version": solutions[0].version,
-        "mesh": asdict(grid),
-        "settings": case_settings(),
-        "solves": [{"Ma": solution.mach, **asdict(solution.convergence)} for solution in solutions],
-    }
-    pd.concat([solution.wall for solution in solutions]).to_parquet(folder / TABLE.name, index=False)
-    (folder / PROVENANCE.name).write_text(json.dumps(provenance, indent=2) + "\n", encoding="utf-8")
-    print(f"Wrote {TABLE.name} and {PROVENANCE.name} in {folder}")
+    options, grid = check(Options, words), CylinderGrid()
+    solutions = solve_all([Problem(CASE, grid, mach) for mach in MACH_NUMBERS], options)
+    solves = [{"Ma": solution.problem.mach, **asdict(solution.convergence)} for solution in solutions]
+    tables = {TABLE.name: pd.concat(map(wall_rows, solutions))}
+    write_results(options.folder, tables, solutions[0], {"mesh": asdict(grid), "solves": solves})
 
 
 if __name__ == "__main__":

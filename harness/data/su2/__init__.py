@@ -1,0 +1,1 @@
+"""The SU2 driver that solves the built-in cylinder and transonic tables."""
