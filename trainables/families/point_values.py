@@ -1,0 +1,96 @@
+"""Values known at scattered points, continued to any point by the tangent plane at the nearest one.
+
+The search descends a few k-d trees of fixed depth, so it needs only operations that every export has.
+"""
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from scipy.stats import ortho_group
+from torch import Tensor, nn
+
+from trainables.task import Arrays
+
+TREES = 3  # one tree alone now and then leads a point between two known ones to the far side of a thin body
+NEIGHBOURS = 4  # for each coordinate
+RIDGE = 1e-3  # keeps slopes small across a surface, where no neighbour fixes them
+
+
+def tabulate(points: np.ndarray, values: np.ndarray) -> Arrays:
+    """The arrays of a `PointValues`, from distinct `points` [points, coordinates] and `values` [points, columns]."""
+    count, axes = points.shape
+    near = KDTree(points).query(points, range(1, min(NEIGHBOURS * axes + 1, count) + 1))[1]
+    # Turned at random, the points of a regular grid no longer tie.
+    turns = [ortho_group.rvs(axes, random_state=n) if axes > 1 else np.eye(1) for n in range(TREES)]
+    splits, limits, leaves = zip(*(_tree(points @ turn) for turn in turns), strict=True)
+    return {
+        "points": points,
+        "near": near.astype(np.int32),
+        "values": values,
+        "slopes": _slopes(points, values, near).astype(np.float32),
+        "turns": np.hstack(turns),
+        "splits": np.concatenate([split + n * axes for n, split in enumerate(splits)]),
+        "limits": np.concatenate(limits),
+        "leaves": np.concatenate(leaves),
+    }
+
+
+def _tree(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's axis and limit, and each leaf's point. Node 1 is the root, and node n has children 2n and 2n + 1."""
+    depth = max(1, (len(points) - 1).bit_length())
+    order = np.resize(np.arange(len(points)), 2**depth)  # repeated points fill the tree
+    splits, limits = [np.zeros(1, int)], [np.zeros(1)]
+    for level in range(depth):
+        order = order.reshape(2**level, -1)
+        splits.append(np.ptp(points[order], axis=1).argmax(1))
+        along = points[order, splits[-1][:, None]]
+        order, half = np.take_along_axis(order, along.argsort(1), 1), order.shape[1] // 2
+        limits.append(points[order[:, half - 1 : half + 1], splits[-1][:, None]].mean(1))
+    return np.concatenate(splits), np.concatenate(limits), order.ravel()
+
+
+def _slopes(points: np.ndarray, values: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """[points, coordinates, columns], by least squares in which the nearest neighbours count most."""
+    offsets = points[near[:, 1:]] - points[:, None]
+    weighted = (offsets / np.square(offsets).sum(2, keepdims=True).clip(1e-60) ** 2).swapaxes(1, 2)
+    normal = weighted @ offsets
+    ridge = RIDGE * np.trace(normal, axis1=1, axis2=2)[:, None, None] + 1e-30
+    stencil = np.linalg.solve(normal + ridge * np.eye(points.shape[1]), weighted)
+    return stencil @ (values[near[:, 1:]] - values[:, None])
+
+
+class PointValues(nn.Module):
+    """[rows, coordinates] to [rows, columns]."""
+
+    points: Tensor
+    near: Tensor
+    values: Tensor
+    slopes: Tensor
+    turns: Tensor
+    splits: Tensor
+    limits: Tensor
+    leaves: Tensor
+    roots: Tensor
+
+    def __init__(self, arrays: dict[str, Tensor]) -> None:
+        super().__init__()
+        for name, array in arrays.items():
+            self.register_buffer(name, array.double() if array.is_floating_point() else array.long())
+        self.size = len(self.leaves) // TREES
+        self.register_buffer("roots", torch.arange(TREES)[None] * self.size)
+
+    def forward(self, at: Tensor) -> Tensor:
+        point = self.nearest(at.detach())
+        return self.values[point] + ((at - self.points[point])[:, :, None] * self.slopes[point]).sum(1)
+
+    def nearest(self, at: Tensor) -> Tensor:
+        turned = at @ self.turns
+        node = torch.ones_like(turned[:, :TREES], dtype=torch.int64)
+        for _ in range(self.size.bit_length() - 1):
+            place = node + self.roots
+            node = 2 * node + (turned.gather(1, self.splits[place]) > self.limits[place]).long()
+        return self._best(at, self.near[self._best(at, self.leaves[node - self.size + self.roots])])
+
+    def _best(self, at: Tensor, candidates: Tensor) -> Tensor:
+        distances = (self.points[candidates] - at[:, None]).square().sum(2)
+        return candidates.gather(1, distances.argmin(1, keepdim=True))[:, 0]

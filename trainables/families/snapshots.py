@@ -1,0 +1,48 @@
+"""A field's rows, sorted into snapshots: one for each distinct set of conditions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trainables.task import Rows
+
+LEAST_FILLED = 0.7  # snapshots share their points if they have, on average, this share of all distinct points
+
+
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows in the order of their first appearance, and each row's number among them."""
+    if not values.shape[1]:
+        return values[:1], np.zeros(len(values), int)
+    numbers = pd.DataFrame(values).groupby(list(range(values.shape[1])), sort=False).ngroup().to_numpy()
+    return values[np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))], numbers
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    conditions: np.ndarray  # [snapshots, other features]
+    points: np.ndarray  # [points, coordinates]
+    snapshot: np.ndarray  # int [rows]
+    point: np.ndarray  # int [rows]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Snapshots":
+        return cls.sort(rows.x, rows.coordinates)
+
+    @classmethod
+    def sort(cls, x: np.ndarray, coordinates: tuple[int, ...]) -> "Snapshots":
+        conditions, snapshot = distinct(np.delete(x, coordinates, 1))
+        points, point = distinct(x[:, list(coordinates)])
+        return cls(conditions, points, snapshot, point)
+
+    @property
+    def share_points(self) -> bool:
+        return len(self.point) >= LEAST_FILLED * len(self.conditions) * len(self.points)
+
+    def matrix(self, y: np.ndarray) -> np.ndarray:
+        """[snapshots, points, outputs]: the mean where rows repeat, and NaN where there is none."""
+        shape = len(self.conditions), len(self.points)
+        cell = self.snapshot * shape[1] + self.point
+        counts = np.bincount(cell, minlength=shape[0] * shape[1])
+        sums = np.column_stack([np.bincount(cell, column, len(counts)) for column in y.T])
+        return (sums / np.where(counts > 0, counts, np.nan)[:, None]).reshape(*shape, -1)
