@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 
 from harness.data.cylinder import MACH_NUMBERS, PROVENANCE, cylinder_frame
-from harness.data.cylinder.__main__ import remake
-from harness.data.cylinder.mesh import OGrid
-from harness.data.cylinder.solver import case_settings, check_convergence, read_su2_csv
+from harness.data.cylinder.__main__ import CASE, remake
+from harness.data.cylinder.mesh import CylinderGrid
+from harness.data.su2.solver import Problem, case_settings, check_convergence, read_su2_csv
 from trainables.errors import UserError
 
 DENNIS_AND_CHANG_DRAG, FORNBERG_DRAG = 1.522, 1.498  # both for incompressible flow
 CONVERGED = "All convergence criteria satisfied.\n| relrms[Rho]| -5.8| < -6| No|\n"
+PROBLEM = Problem(CASE, CylinderGrid(), 0.17)
 
 
 @pytest.fixture(scope="module", params=MACH_NUMBERS)
@@ -44,7 +45,7 @@ def separation_angle(wall):
     return np.degrees(np.interp(0, downstream[last : last + 2], angle[last : last + 2]))
 
 
-@pytest.mark.parametrize("grid", [OGrid(), OGrid(wall_points=7, layers=4, first_cell=0.1, far_field=5)])
+@pytest.mark.parametrize("grid", [CylinderGrid(), CylinderGrid(wall_points=7, layers=4, first_cell=0.1, far_field=5)])
 def test_cells_tile_the_space_between_wall_and_far_field(grid):
     x, y = grid.points()[grid.cells()].T
     areas = (x * np.roll(y, -1, axis=0) - y * np.roll(x, -1, axis=0)).sum(axis=0) / 2
@@ -55,7 +56,7 @@ def test_cells_tile_the_space_between_wall_and_far_field(grid):
 
 
 def test_mesh_file_marks_exactly_the_open_edges():
-    grid = OGrid(wall_points=7, layers=4, first_cell=0.1, far_field=5)
+    grid = CylinderGrid(wall_points=7, layers=4, first_cell=0.1, far_field=5)
     lines = grid.su2_text().splitlines()
 
     def block(keyword, after="NDIME= 2"):
@@ -82,7 +83,7 @@ def test_table_has_the_papers_shape():
 
 
 def test_rows_are_the_meshs_wall_points(wall):
-    np.testing.assert_allclose(wall[["x", "y"]], OGrid().points()[:400], atol=1e-14)
+    np.testing.assert_allclose(wall[["x", "y"]], CylinderGrid().points()[:400], atol=1e-14)
 
 
 def test_flow_is_symmetric_about_the_axis(wall):
@@ -123,14 +124,14 @@ def test_provenance_describes_the_table(wall, provenance):
 
 
 def test_table_was_solved_with_the_shipped_mesh_and_case(provenance):
-    assert provenance["mesh"] == asdict(OGrid())
-    assert provenance["settings"] == case_settings()
+    assert provenance["mesh"] == asdict(CylinderGrid())
+    assert provenance["settings"] == case_settings(CASE)
 
 
 def test_reading_the_table_loads_neither_solver_nor_scipy():
     code = "import sys, harness.data.cylinder as c; c.cylinder_frame(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"scipy", "torch", "harness.data.cylinder.solver"} & set(loaded)
+    assert not {"scipy", "torch", "harness.data.su2.solver"} & set(loaded)
 
 
 def history(tmp_path, drags):
@@ -141,7 +142,7 @@ def history(tmp_path, drags):
 
 
 def test_converged_solve_passes_though_its_exit_table_says_no(tmp_path):
-    result = check_convergence(CONVERGED, history(tmp_path, [70, 2] + [1.5] * 10), 0.1)
+    result = check_convergence(CONVERGED, history(tmp_path, [70, 2] + [1.5] * 10), PROBLEM)
     assert asdict(result) == {"iterations": 12, "residual_drop": 6.1, "final_residual_drop": 5.8, "drag": 1.5}
 
 
@@ -156,7 +157,7 @@ def test_converged_solve_passes_though_its_exit_table_says_no(tmp_path):
 )
 def test_unconverged_solve_is_refused(tmp_path, log, drags, cause):
     with pytest.raises(UserError, match=f"Mach 0.17 .*{cause}"):
-        check_convergence(log, history(tmp_path, drags), 0.17)
+        check_convergence(log, history(tmp_path, drags), PROBLEM)
 
 
 def test_missing_su2_is_named_with_its_fix(tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ class Model(nn.Module):
         learned = {name: np.asarray(array, order="C") for name, array in arrays.items() if name not in STORED}
         self.core = _family(settings, self.transforms).module(as_tensors(learned))
         widest = max((size for values in [*self.buffers(), *self.parameters()] for size in values.shape), default=1)
-        self.chunk_rows = min(max(CHUNK_ENTRIES // widest, 32), 2048)
+        self.chunk_rows = getattr(self.core, "chunk_rows", min(max(CHUNK_ENTRIES // widest, 32), 2048))
 
     @property
     def inputs(self) -> Scaling:

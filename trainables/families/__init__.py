@@ -4,11 +4,11 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from trainables.errors import UserError, suggest
-from trainables.families import classical_settings, network_settings
+from trainables.families import classical_settings, field_settings, network_settings
 from trainables.settings import Settings
 
 ENTRY_POINTS = "harness.families"
-BUILT_IN: dict[str, type[Settings]] = network_settings.FAMILIES | classical_settings.FAMILIES
+BUILT_IN: dict[str, type[Settings]] = network_settings.FAMILIES | classical_settings.FAMILIES | field_settings.FAMILIES
 
 
 @cache

@@ -47,7 +47,8 @@ class Batch(NamedTuple):
 class Allocation:
     labels: np.ndarray | None = None  # [training rows]
     regions: np.ndarray | None = None  # bool [training rows, streams]: which rows each stream draws from
-    fixed: Arrays = field(default_factory=dict)  # untrained arrays that `predict` needs
+    fixed: Arrays = field(default_factory=dict)  # untrained arrays that `encode` or `predict` needs
+    repeats: np.ndarray | None = None  # int [training rows]: how often a pass draws each row, at a weight to match
 
 
 class ExtraRows(NamedTuple):
@@ -70,6 +71,14 @@ class Network(Family[AnyNetwork], ABC):
         super().__init__(settings, features, outputs)
         self.fan_in = settings.fan_in(features)
         self.stacks = settings.stacks(features, outputs)
+
+    def training_rows(self, task: Task[AnyNetwork]) -> Rows:
+        """The rows to train on, in physical units."""
+        return task.train
+
+    def encode(self, x: Tensor, fixed: dict[str, Tensor]) -> Tensor:
+        """One fit's scaled [rows, features] as its networks take them, [rows, fan_in]."""
+        return with_periodic(x, self.settings.periodic)
 
     def allocate(self, task: Task[AnyNetwork], x: np.ndarray, y: np.ndarray) -> Allocation:
         """Called once a fit, with its scaled training rows."""
@@ -119,7 +128,8 @@ class NetworkModule(nn.Module):
 
     def encode(self, x: Tensor) -> Tensor:
         """Scaled [rows, features] as the networks take them, [1, 1, rows, fan_in]."""
-        return with_periodic(x.to(self.weight_0_0.dtype), self.network.settings.periodic)[None, None]  # type: ignore[arg-type]
+        fixed = {name: getattr(self, name)[0] for name in self.fixed}
+        return self.network.encode(x.to(self.weight_0_0.dtype), fixed)[None, None]  # type: ignore[arg-type]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network.predict(self.nets(), self.encode(x), {name: getattr(self, name) for name in self.fixed})[0]

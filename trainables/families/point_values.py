@@ -22,22 +22,21 @@ def tabulate(points: np.ndarray, values: np.ndarray) -> Arrays:
     near = KDTree(points).query(points, range(1, min(NEIGHBOURS * axes + 1, count) + 1))[1]
     # Turned at random, the points of a regular grid no longer tie.
     turns = [ortho_group.rvs(axes, random_state=n) if axes > 1 else np.eye(1) for n in range(TREES)]
-    splits, limits, leaves = zip(*(_tree(points @ turn) for turn in turns), strict=True)
+    directions, limits, leaves = zip(*(_tree(points, turn) for turn in turns), strict=True)
     return {
         "points": points,
         "near": near.astype(np.int32),
         "values": values,
         "slopes": _slopes(points, values, near).astype(np.float32),
-        "turns": np.hstack(turns),
-        "splits": np.concatenate([split + n * axes for n, split in enumerate(splits)]),
+        "directions": np.concatenate(directions),
         "limits": np.concatenate(limits),
         "leaves": np.concatenate(leaves),
     }
 
 
-def _tree(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's axis and limit, and each leaf's point. Node 1 is the root, and node n has children 2n and 2n + 1."""
-    depth = max(1, (len(points) - 1).bit_length())
+def _tree(points: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's direction and limit, and each leaf's point. Node 1 is the root; n has children 2n and 2n + 1."""
+    points, depth = points @ turn, max(1, (len(points) - 1).bit_length())
     order = np.resize(np.arange(len(points)), 2**depth)  # repeated points fill the tree
     splits, limits = [np.zeros(1, int)], [np.zeros(1)]
     for level in range(depth):
@@ -46,7 +45,7 @@ def _tree(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         along = points[order, splits[-1][:, None]]
         order, half = np.take_along_axis(order, along.argsort(1), 1), order.shape[1] // 2
         limits.append(points[order[:, half - 1 : half + 1], splits[-1][:, None]].mean(1))
-    return np.concatenate(splits), np.concatenate(limits), order.ravel()
+    return turn.T[np.concatenate(splits)], np.concatenate(limits), order.ravel()
 
 
 def _slopes(points: np.ndarray, values: np.ndarray, near: np.ndarray) -> np.ndarray:
@@ -66,8 +65,7 @@ class PointValues(nn.Module):
     near: Tensor
     values: Tensor
     slopes: Tensor
-    turns: Tensor
-    splits: Tensor
+    directions: Tensor
     limits: Tensor
     leaves: Tensor
     roots: Tensor
@@ -84,13 +82,12 @@ class PointValues(nn.Module):
         return self.values[point] + ((at - self.points[point])[:, :, None] * self.slopes[point]).sum(1)
 
     def nearest(self, at: Tensor) -> Tensor:
-        turned = at @ self.turns
-        node = torch.ones_like(turned[:, :TREES], dtype=torch.int64)
+        node = torch.ones_like(at[:, :1], dtype=torch.int64)
         for _ in range(self.size.bit_length() - 1):
             place = node + self.roots
-            node = 2 * node + (turned.gather(1, self.splits[place]) > self.limits[place]).long()
+            node = 2 * node + ((self.directions[place] * at[:, None]).sum(2) > self.limits[place]).long()
         return self._best(at, self.near[self._best(at, self.leaves[node - self.size + self.roots])])
 
     def _best(self, at: Tensor, candidates: Tensor) -> Tensor:
         distances = (self.points[candidates] - at[:, None]).square().sum(2)
-        return candidates.gather(1, distances.argmin(1, keepdim=True))[:, 0]
+        return (candidates * (distances <= distances.amin(1, keepdim=True))).amax(1)

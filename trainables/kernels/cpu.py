@@ -14,6 +14,7 @@ from trainables.families.base import Network
 from trainables.families.cgan import CGAN, NOISE_DRAWS, noise_bank
 from trainables.families.clusternet import ClusterNet
 from trainables.families.fcn import FCN
+from trainables.families.field_net import FieldNet
 from trainables.families.gradient_fcn import GradientFCN
 from trainables.families.local import LocalExperts
 from trainables.kernels import cpu_families as fields
@@ -26,6 +27,7 @@ from trainables.optimisers import Adam, Soap
 
 _GRADIENTS: dict[type, Callable[..., None]] = {
     FCN: fields.separate,
+    FieldNet: fields.separate,
     GradientFCN: fields.separate,
     LocalExperts: fields.separate,
     ClusterNet: fields.mixture,

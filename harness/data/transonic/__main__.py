@@ -40,7 +40,7 @@ def problems() -> dict[str, list[Problem]]:
 
 def wall_rows(solution: Solution) -> pd.DataFrame:
     conditions = {"Mach": solution.problem.mach, "alpha": solution.problem.alpha}
-    forces = {"CL": solution.forces["CL"], "CD": solution.forces["CD"], "CM": solution.forces["CMz"]}
+    forces = {"CL": solution.forces.CL, "CD": solution.forces.CD, "CM": -solution.forces.CMz}  # nose up is positive
     wall = solution.wall.iloc[KEPT]
     columns = {name: wall[su2_name] for su2_name, name in WALL_COLUMNS.items()}
     return pd.DataFrame(conditions | columns | forces).round(6)
