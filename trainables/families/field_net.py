@@ -13,6 +13,7 @@ from torch import Tensor
 
 from trainables.families.base import Allocation, Batch, Network
 from trainables.families.field_settings import FieldNetSettings
+from trainables.families.mirror import with_mirror_images
 from trainables.layers import Net
 from trainables.model import fit_alone
 from trainables.task import Arrays, Rows, Task
@@ -25,7 +26,8 @@ PILOT_SHARE, MOST_PILOT_STEPS, MOST_REPEATS = 0.1, 2000, 30
 
 class FieldNet(Network[FieldNetSettings]):
     def training_rows(self, task: Task[FieldNetSettings]) -> Rows:
-        rows, rng = task.train, np.random.default_rng([task.seed, 9])
+        rows = with_mirror_images(task.train) if task.settings.mirror else task.train
+        rng = np.random.default_rng([task.seed, 9])
         return rows[np.sort(rng.choice(len(rows), MOST_ROWS, replace=False))] if len(rows) > MOST_ROWS else rows
 
     def allocate(self, task: Task[FieldNetSettings], x: np.ndarray, y: np.ndarray) -> Allocation:
@@ -50,7 +52,8 @@ def repeats_by_error(task: Task[FieldNetSettings]) -> np.ndarray:
     """
     settings, rows = task.settings, task.train
     steps = int(np.clip(PILOT_SHARE * settings.total_steps(len(rows)), 1, MOST_PILOT_STEPS))
-    pilot = fit_alone(replace(task, settings=settings.model_copy(update={"sampling": "even", "steps": steps})))
+    brief = settings.model_copy(update={"sampling": "even", "mirror": False, "steps": steps})  # the images are there
+    pilot = fit_alone(replace(task, settings=brief))
     spread, served = rows.y.std(0), settings.served(rows.outputs)
     with np.errstate(all="ignore"):  # the pilot may be exact, or have diverged
         errors = np.linalg.norm(((pilot.predict(rows.x) - rows.y) / np.where(spread > 0, spread, 1))[:, served], axis=1)

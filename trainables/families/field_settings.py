@@ -19,11 +19,12 @@ class FieldNetSettings(NetworkSettings):
     """A coordinate network: one point of one case in, the values there out."""
 
     code = "trainables.families.field_net:FieldNet"
-    free_in_pack = NetworkSettings.free_in_pack | {"sampling"}
+    free_in_pack = NetworkSettings.free_in_pack | {"sampling", "mirror"}
 
     input_scale: Scale = "standard"
     output_scale: Scale = "standard"
     sampling: Literal["hard", "even"] = "hard"  # whether the points that a short first fit misses are drawn more often
+    mirror: bool = True  # whether a symmetric body's cases also stand for those at the opposite angle
 
     @classmethod
     def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:

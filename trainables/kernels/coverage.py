@@ -15,7 +15,8 @@ _SOURCE = Path(trainables.__file__).parent
 _HANDLED_BY_THE_PACK = frozenset(
     {"input_scale", "output_scale", "outputs", "periodic", "balance", "keep"}
     | {"epochs", "steps", "effort", "lr", "schedule", "width", "depth"}
-    | {"kmeans_on", "partition_dim", "edges", "intervals", "overlap", "displacement", "sampling"}
+    | {"kmeans_on", "partition_dim", "edges", "intervals", "overlap", "displacement"}
+    | {"sampling", "mirror"}
 )
 
 
