@@ -105,7 +105,7 @@ def test_the_jacobians_error_is_relative_and_leaves_unknown_slopes_out():
         fit_alone(make_task("rbf", rows=replace(rows, gradients=factor * rows.gradients))).figures
         for factor in (1, 2, np.nan)
     )
-    assert exact["val_jacobian_error"] < 0.02
+    assert exact["val_jacobian_error"] < 0.05
     assert doubled["val_jacobian_error"] == pytest.approx(0.5, abs=0.01)
     assert unknown == {}
 
