@@ -34,6 +34,7 @@ class DataSpec(ReadOptions):
     outputs: Names = Field(default=[])
     group: str | None = None
     categorical: Names = Field(default=[])  # inputs whose numbers are labels
+    keep_extremes: bool = False  # trust numbers that look like the markers of failed runs, or like blown-up values
     coordinates: Names = Field(default=[])  # the inputs that locate a point in a field; the others define the case
     gradients: str | None = None  # the pattern of the derivative columns' names, such as d{output}_d{input}
     cheap: Names = Field(default=[])  # sources of lower fidelity, cheapest first; with `fidelity`, their labels

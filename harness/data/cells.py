@@ -13,7 +13,7 @@ from harness.reading.columns import UNIT, find_column, matching_columns
 from harness.reading.numbers import plain_numbers
 from trainables.errors import UserError
 
-_SHOWN = 5
+_SHOWN = 8
 _ALMOST_A_NUMBER = re.compile(rf"[(<>~$€]?[-+−]?\.?\d[-\d.,' _/:]*\)? ?(?:{UNIT.pattern})?", re.IGNORECASE)
 _NO_LABEL = re.compile(r"nan|n/a|null|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)  # "none" may well be one: no flap
 
@@ -28,9 +28,13 @@ class Column:
     raw: pd.Series
     values: pd.Series  # float64, or text
     bad: np.ndarray
+    suspicions: tuple[tuple[np.ndarray, str], ...] = ()  # rows that are bad although they hold a number, and why
 
     def fault(self, row: int) -> str:
         cell = self.raw.iloc[row]
+        for rows, why in self.suspicions:
+            if rows[row]:
+                return f"{self.values.iloc[row]:g} {why}"
         if pd.isna(cell) is True or not str(cell).strip() or self.values.iloc[row] == "":
             return "the value is missing or NaN"
         return "the value is infinite" if np.isinf(self.values.iloc[row]) else f"{str(cell)[:60]!r} is not a number"
@@ -81,12 +85,15 @@ def bad_rows(columns: Sequence[Column]) -> np.ndarray:
 
 
 def list_faults(columns: Sequence[Column], origin: Origin, shown: int = _SHOWN) -> list[str]:
-    """The first few bad cells, in the order of the file, and how many more there are."""
-    cells = [(int(row), column) for column in columns for row in np.flatnonzero(column.bad)[:shown]]
-    first = sorted(cells, key=lambda cell: cell[0])[:shown]
-    faults = [f"{origin.locate(row, c.name)}, column {c.name!r}: {c.fault(row)}." for row, c in first]
-    more = sum(int(column.bad.sum()) for column in columns) - len(faults)
-    return faults + [f"{more:,} more cell{'s are' if more > 1 else ' is'} bad."] * bool(more)
+    """The first bad cell of each of the first few bad rows, and how many more rows there are."""
+    rows = np.flatnonzero(bad_rows(columns)).tolist() if columns else []
+    faults = []
+    for row in rows[:shown]:
+        column = next(column for column in columns if column.bad[row])
+        faults.append(f"{origin.locate(row, column.name)}, column {column.name!r}: {column.fault(row)}.")
+    if more := len(rows) - len(faults):
+        faults.append(f"{more:,} more {'rows have bad cells' if more > 1 else 'row has a bad cell'}.")
+    return faults
 
 
 def refuse_bad_cells(columns: Sequence[Column], origin: Origin, fix: str) -> None:

@@ -6,19 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from harness.data.cells import Column, as_labels, as_numbers, bad_rows, is_text, list_faults, pick, refuse_bad_cells
-from harness.data.findings import findings
+from harness.data.cells import as_labels, pick, refuse_bad_cells
+from harness.data.checking import checked_table, refuse_expansion
 from harness.data.roles import Roles, find_roles, gradient_columns
-from harness.data.sources import read_source
+from harness.data.sources import BUILT_IN, read_source
 from harness.data.table import Table
-from harness.data.vocabulary import numbers_cases, numbers_points
 from harness.reading import Origin
 from harness.reading.block import distinct_names
 from search_spaces.data import DataSpec
 from trainables.errors import UserError, suggest
-
-MAX_CATEGORIES = 1_000
-_MOST_UNUSED_COLUMNS = 200  # that are searched for the names of cases
 
 Frames = Mapping[str, pd.DataFrame]
 
@@ -30,11 +26,13 @@ def load_table(data: DataSpec, frames: Frames | None = None) -> Table:
         return _as_if_read(frames[source]) if frames and source in frames else read_source(source, options)
 
     frame = read(data.source, data)
+    if data.source in BUILT_IN and not data.inputs and not data.coordinates:
+        data = data.model_copy(update={"coordinates": list(BUILT_IN[data.source].coordinates)})
     origin = Origin.of(frame)
     roles = find_roles(frame, origin, data)
     if data.fidelity:
         *cheap_rows, trusted_rows = _rows_by_fidelity(frame, origin, data)
-        table = _checked(frame, roles, data, trusted_rows)
+        table = checked_table(frame, roles, data, trusted_rows)
         levels = [(frame, rows) for rows in cheap_rows]
     else:
         if named := [name for name in data.cheap if name in frame and name not in (frames or {})]:
@@ -42,7 +40,7 @@ def load_table(data: DataSpec, frames: Frames | None = None) -> Table:
                 f"{named[0]!r} is a column. If it labels the fidelities, set data.fidelity={named[0]}, "
                 "and list the cheap labels in data.cheap."
             )
-        table = _checked(frame, roles, data, np.ones(len(frame), bool))
+        table = checked_table(frame, roles, data, np.ones(len(frame), bool))
         cheap_frames = [read(source, data.model_copy(update={"paired_with": None})) for source in data.cheap]
         levels = [(cheap, np.ones(len(cheap), bool)) for cheap in cheap_frames]
     for name, (cheap, rows) in zip(data.cheap, levels, strict=True):
@@ -82,45 +80,11 @@ def _rows_by_fidelity(frame: pd.DataFrame, origin: Origin, data: DataSpec) -> li
     return [(folded == label).to_numpy() for label in cheap + trusted]
 
 
-def _checked(frame: pd.DataFrame, roles: Roles, data: DataSpec, rows: np.ndarray) -> Table:
-    """The table of the marked rows."""
-    origin = Origin.of(frame)
-    raws = {name: pick(frame, origin, name) for name in (*roles.inputs, *roles.outputs)}
-    labelled = [name for name in roles.inputs if name in roles.categorical or is_text(raws[name], origin)]
-    columns = {name: as_labels(raw) if name in labelled else as_numbers(raw) for name, raw in raws.items()}
-    if roles.group and roles.group not in columns:
-        group = pick(frame, origin, roles.group)
-        columns[roles.group] = as_numbers(group) if group.dtype.kind in "fiu" else as_labels(group)
-    gradients = {name: pair for name, pair in roles.gradient_columns.items() if pair[1] not in labelled}
-    columns |= {name: _as_gradients(pick(frame, origin, name)) for name in gradients}
-    columns = {name: replace(column, bad=column.bad & rows) for name, column in columns.items()}
-
-    kept, dropped = _rows_to_keep(list(columns.values()), rows, roles.inputs, origin, data.drop_bad_rows)
-    used = pd.DataFrame({name: column.values for name, column in columns.items()}).iloc[kept].reset_index(drop=True)
-    unused = frame.drop(columns=[column.name for column in columns.values()], errors="ignore").iloc[kept]
-    found = findings(used, roles.inputs, roles.outputs, unused, lambda row: origin.locate(int(kept[row])))
-    categories = {name: _categories(used[name]) for name in labelled}
-    notes = origin.notes + dropped + found
-    table = Table(used, roles.inputs, roles.outputs, categories, roles.group, notes, roles.coordinates, gradients)
-    return replace(table, identifiers=_identifiers(unused))
-
-
-def _identifiers(unused: pd.DataFrame) -> pd.DataFrame:
-    """The columns that may name cases: text that repeats, and numbers under a name such as `run`."""
-    found = {}
-    for name, raw in list(unused.items())[:_MOST_UNUSED_COLUMNS]:
-        if (raw.dtype.kind not in "fiubmMc" or numbers_cases(str(name))) and not numbers_points(str(name)):
-            labels = pd.Categorical(as_labels(raw).values)
-            if 2 <= len(labels.categories) <= len(labels) / 1.5:
-                found[name] = labels
-    return pd.DataFrame(found)
-
-
 def _with_cheap(table: Table, name: str, frame: pd.DataFrame, rows: np.ndarray, data: DataSpec) -> Table:
     """The table with one more level of fidelity, under its own names and labels."""
     gradients = gradient_columns(data.gradients, frame, table.inputs, table.outputs) if data.gradients else {}
     roles = Roles(table.inputs, table.outputs, list(table.categories), table.coordinates, gradients, None)
-    level = _checked(frame, roles, data, rows)
+    level = checked_table(frame, roles, data, rows)
     if text := [column for column in level.categories if column not in table.categories]:
         raise UserError(f"{text[0]!r} holds text, but numbers in the trusted table. Make them alike.")
     notes = [f"In the cheap table {name!r}: {note}" for note in level.notes if note not in table.notes]
@@ -132,45 +96,10 @@ def _with_cheap(table: Table, name: str, frame: pd.DataFrame, rows: np.ndarray, 
         if unknown.any():
             notes.append(f"Left out {unknown.sum():,} rows of {name!r} whose {column!r} is in no trusted row.")
             cheap = cheap[~unknown].reset_index(drop=True)
+    refuse_expansion(replace(level, categories=table.categories))
     return replace(
         table,
         cheap=(*table.cheap, cheap),
         notes=table.notes + notes,
         gradient_columns=table.gradient_columns | level.gradient_columns,
     )
-
-
-def _as_gradients(raw: pd.Series) -> Column:
-    """Numbers, of which any may be missing."""
-    column = as_numbers(raw)
-    bad = column.bad.copy()
-    bad[bad] = ~as_labels(raw[bad]).bad
-    return replace(column, bad=bad)
-
-
-def _rows_to_keep(
-    columns: list[Column], rows: np.ndarray, inputs: list[str], origin: Origin, drop: bool
-) -> tuple[np.ndarray, list[str]]:
-    bad = bad_rows(columns)
-    if not rows.any():
-        raise UserError("The table has no rows. Check the source.")
-    fix = "Correct the file, or leave such rows out with data.drop_bad_rows=true."
-    if bad[rows].all():
-        fix = "No row has a usable value in every chosen column. Correct the file, or choose other columns."
-    for column in columns:
-        if column.name in inputs and (column.values.isna() & column.raw.notna()).any():
-            fix += f" If {column.name!r} holds labels, add it to data.categorical."
-    if not drop or bad[rows].all():
-        refuse_bad_cells(columns, origin, fix)
-    note = f"Dropped {bad.sum():,} of {rows.sum():,} rows for bad cells. {' '.join(list_faults(columns, origin, 3))}"
-    return np.flatnonzero(rows & ~bad), [note] if bad.any() else []
-
-
-def _categories(labels: pd.Series) -> list[str]:
-    values = sorted(labels.unique())
-    if len(values) > MAX_CATEGORIES:
-        raise UserError(
-            f"The text input {labels.name!r} has {len(values):,} values, and the limit is {MAX_CATEGORIES:,}. "
-            "If it names the cases, make it data.group instead."
-        )
-    return values

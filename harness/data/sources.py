@@ -24,6 +24,7 @@ class BuiltIn:
     outputs: list[str]
     fresh: Callable[[], pd.DataFrame] | None = None  # further rows to score on, where an exact solution gives them
     marked_above: float | None = None  # a second, fixed tail to report
+    coordinates: tuple[str, ...] = ()  # the inputs that locate a point, unless the study names others
     precision: type = np.float64  # at which it is hashed
 
     @property
@@ -33,7 +34,7 @@ class BuiltIn:
 
 BUILT_IN = {
     # It is computed, and the last bit of exp differs between processors.
-    "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"], fresh_frame, PAPER_FAST_FLOW, np.float32),
+    "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"], fresh_frame, PAPER_FAST_FLOW, precision=np.float32),
     "cylinder": BuiltIn(cylinder_frame, ["x", "y", "Ma"], ["P", "Cp", "Fx", "Fy"]),
 }
 
