@@ -13,6 +13,8 @@ from harness.reading.columns import normalised
 from harness.reading.files import find_files, is_pattern, short_names
 from harness.reading.formats import read_file
 from harness.reading.header import NoTable
+from harness.reading.history import last_rows, without_superseded
+from harness.reading.limits import check_size
 from harness.reading.numbers import typed_frame
 from harness.reading.origin import FILE, ZONE, Origin, spans_of
 from harness.reading.stated import has_column
@@ -25,11 +27,14 @@ def read_collection(source: str, options: ReadOptions) -> tuple[pd.DataFrame, Or
     files = {path: blocks for path in found if (blocks := _usable_blocks(path, options, origin, len(found) > 1))}
     if not files:
         raise UserError(f"{source} holds no usable rows. {' '.join(origin.notes[:1])}")
+    if options.last_row:
+        files = without_superseded(files, origin)
     blocks = [block for in_file in files.values() for block in in_file]
     _align_names(blocks, origin)
     stated = _stated_columns(blocks, origin)
-    frame = pd.concat([block.frame for block in blocks], ignore_index=True) if blocks[1:] else blocks[0].frame
     rows = [len(block.lines) for block in blocks]
+    check_size(source, sum(rows), len(set(stated).union(*(block.frame.columns for block in blocks))))
+    frame = pd.concat([block.frame for block in blocks], ignore_index=True) if blocks[1:] else blocks[0].frame
     for name, values in stated.items():
         column = pd.Series(values).repeat(rows).reset_index(drop=True)
         frame[name] = frame[name].fillna(column) if name in frame else column
@@ -63,10 +68,7 @@ def _usable_blocks(path: Path, options: ReadOptions, origin: Origin, one_of_many
             raise UserError(f"{error} To go on without such files, set data.drop_bad_rows=true.") from None
         origin.notes.append(f"{path} was left out: it holds no rows of numbers.")
         return []
-    for block in blocks:
-        if options.last_row:
-            block.frame, block.lines = block.frame.tail(1).reset_index(drop=True), block.lines[-1:]
-    return blocks
+    return [last_rows(block) for block in blocks] if options.last_row else blocks
 
 
 def _refuse_or_drop_broken(block: Block, options: ReadOptions) -> None:
@@ -106,10 +108,12 @@ def _align_names(blocks: list[Block], origin: Origin) -> None:
 
 
 def _stated_columns(blocks: list[Block], origin: Origin) -> dict[str, list[float | str]]:
-    stated: list[StatedValues] = [block.settings | block.stated for block in blocks]
+    stated: list[StatedValues] = [block.fallbacks | block.settings | block.stated for block in blocks]
     always = {name for block in blocks for name in block.stated}
     columns = {}
-    for name in dict.fromkeys(name for values in stated for name in values):
+    names = dict.fromkeys(name for block in blocks for name in block.settings | block.stated)
+    check_size(blocks[0].place.rpartition(", ")[0], len(blocks), len(names))
+    for name in names:
         values = [of_block.get(name, np.nan) for of_block in stated]
         if all(has_column(block.frame, name) for block in blocks):
             continue

@@ -5,6 +5,7 @@ import csv
 import re
 from collections import Counter
 
+from harness.reading.lines import Lines
 from harness.reading.numbers import is_number
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
@@ -15,7 +16,7 @@ _WORD_WITH_UNIT = re.compile(r"(?:\"[^\"]*\"|(?:\([^)]*\)|\[[^\]]*\]|\S)+)(?:\s*
 
 def find_separator(head: list[str]) -> str:
     """A space stands for any run of blanks, as solvers align their columns."""
-    sample = [re.sub(r'"[^"]*"', "0", line[:4000]) for line in head if re.search(r"\d", line)][-24:]
+    sample = [re.sub(r'"[^"]*"', "0", line[:4000].partition(" # ")[0]) for line in head if re.search(r"\d", line)][-24:]
     sample = [line for line in sample if not _PROSE.search(line)] or sample
     sniffer, votes = csv.Sniffer(), Counter[str]()
     sniffer.preferred = list("\t;,|")
@@ -44,12 +45,38 @@ def find_separator(head: list[str]) -> str:
     return " " if found == "\t" and tabs_only_align else found
 
 
-def has_spaced_labels(head: list[str]) -> bool:
+def has_spaced_labels(head: list[str], comments: list[str]) -> bool:
     """Whether wide gaps part the columns, and single spaces belong to labels such as `NACA 0012`."""
-    rows = [cells for line in head if any(map(is_number, cells := re.split(r"\s{2,}", line.strip()))) and cells[1:]]
+    rows = [cells for line in head if any(map(is_number, cells := _at_wide_gaps(line))) and cells[1:]]
     spaced = [cell for cells in rows for cell in cells if " " in cell]
     labels = all(cell[0].isalpha() and "=" not in cell for cell in spaced)
-    return bool(spaced) and labels and 2 * len(rows) >= len(head) and len(set(map(len, rows))) == 1
+    if not (spaced and labels and 2 * len(rows) >= len(head) and len(set(map(len, rows))) == 1):
+        return False
+    names = [line.lstrip("#%!/ ") for line in (*comments, *head) if not any(map(is_number, line.split()))]
+    words = {len(" ".join(cells).split()) for cells in rows}
+    if len(words) > 1 or any(len(_at_wide_gaps(line)) == len(rows[0]) for line in names):
+        return True
+    # One padded column among others that single spaces part looks much the same.
+    a_name_a_word = any(len(line.split()) in words for line in names)
+    return not a_name_a_word and all(sum(map(is_number, cell.split())) < 2 for cell in spaced)
+
+
+def _at_wide_gaps(line: str) -> list[str]:
+    return re.split(r"\s{2,}", line.strip())
+
+
+def without_remark(text: str, separator: str) -> str:
+    """Without a comment at its end. A `#` may also belong to a name, as in `Run #` or `Probe #2`."""
+    if separator == " ":
+        return re.sub(r"(?<=[\d.])\s+[#!].*", "", text)
+    return re.sub(rf'(?<=[)\]])\s+#\s[^"]*$|(?<=\w)\s+# +(?!of )[^\W\d][^"\{separator}]*$', "", text)
+
+
+def without_remarks(lines: Lines, separator: str) -> Lines:
+    """Without the comments that follow a row's last number."""
+    if not lines.match(" #").any():
+        return lines
+    return lines.replace(rf'(\{separator}\s*[-+]?[0-9.][-+0-9.,eEdD]*) +#[^"]*$', r"\1")
 
 
 def split(line: str, separator: str) -> list[str]:

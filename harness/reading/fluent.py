@@ -3,8 +3,8 @@
 import re
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.delimited import read_rows
 from harness.reading.lines import Lines
+from harness.reading.rows import read_rows
 from harness.reading.stated import stated_values
 from search_spaces.data import ReadOptions
 

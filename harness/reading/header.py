@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from harness.reading.block import distinct_names
 from harness.reading.columns import UNIT
@@ -31,11 +32,12 @@ class Header:
     names: list[str]
     lines: list[int]  # those of the names and their units; none if the columns have no names
     data_from: int
+    numeric: tuple[int, ...]  # the positions at which a typical row has numbers
 
 
 def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = True) -> Header:
     """`line` is the user's word on where the names are. Unless `ragged`, every name must have a value under it."""
-    candidates = [row for row in rows if not row.comment and row.line > (line or 0)]
+    candidates = [row for row in rows if not row.comment and row.line > (line or 0) and "=" not in row.cells]
     patterns = Counter(map(_numeric_columns, candidates))
     numeric = max(patterns, key=lambda pattern: patterns[pattern] * len(pattern) ** 2, default=())
     if not numeric:
@@ -50,6 +52,8 @@ def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = Tr
         fitting = [cells for cells in readings if len(cells) == width]
         if ragged and not row.comment and len(readings[0]) > numeric[-1]:
             fitting.append(readings[0])
+        if not ragged and row.line != line and _is_sentence(row):
+            return None
         return next((cells for cells in fitting if row.line == line or _could_name(cells, numeric)), None)
 
     if line:
@@ -67,16 +71,25 @@ def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = Tr
         named = commented if under_a_title or not plain else plain
     if not named:
         return _without_names(above, typical, numeric, width, place, sure=line == 0, ragged=ragged)
-    return _with_names(named, above, width)
+    return _with_names(named, above, numeric, width, ragged)
 
 
-def _with_names(named: list[tuple[Row, list[str]]], above: list[Row], width: int) -> Header:
+def refuse_a_late_start(place: str, line: int) -> NoReturn:
+    raise UserError(
+        f"{place} {line} holds numbers, but a table must start within the limit of {HEAD_ROWS} lines. "
+        "Set data.header to the number of the line that holds the names."
+    )
+
+
+def _with_names(
+    named: list[tuple[Row, list[str]]], above: list[Row], numeric: tuple[int, ...], width: int, ragged: bool
+) -> Header:
     if len(named) > 1 and _are_units(named[-1][1]) and not _are_units(named[-2][1]):
         named = named[:-1]
-    row, names = named[-1]
+    row, names = next(first for first in named if first[1] == named[-1][1])  # each zone may repeat them
     names, lines = names + [""] * (width - len(names)), [row.line]
     position = above.index(row)
-    if position and len(set(filter(None, names))) < len(list(filter(None, names))):
+    if ragged and position and len(set(filter(None, names))) < len(list(filter(None, names))):
         names = _under_groups(names, above[position - 1].cells)
     for below in above[position + 1 : position + 2]:
         if _are_units(below.cells) and len(_trimmed(below.cells)) <= len(names):
@@ -84,7 +97,7 @@ def _with_names(named: list[tuple[Row, list[str]]], above: list[Row], width: int
             if len(below.cells) >= width or not below.readings:  # or there is no telling whose unit is whose
                 names = [f"{n} ({u})" if n and u.strip("-1") else n for n, u in zip(names, units, strict=False)]
             lines.append(below.line)
-    return Header(distinct_names(names), lines, lines[-1] + 1)
+    return Header(distinct_names(names), lines, lines[-1] + 1, numeric)
 
 
 def _without_names(
@@ -98,7 +111,7 @@ def _without_names(
             f"{place} {plain[-1].line} has {len(last)} names, but line {typical[0].line} has {width} values. "
             "Name every column, or set data.header=0 if that line is a title."
         )
-    first = next((row for row in plain if _could_be_data(row, numeric, width)), typical[0])
+    first = next((row for row in plain if _could_be_data(row, numeric, width, ragged)), typical[0])
     counting = [str(i) for i in range(width)]
     counts = width > 2 and _trimmed(first.cells) in (counting, ["", *counting[:-1]])  # as pandas names an array
     if counts and not sure and any("." in cell for row in typical[:3] for cell in row.cells[1:2]):
@@ -106,7 +119,7 @@ def _without_names(
             f"{place} {first.line} counts 0, 1, 2, so it may hold names or values. "
             f"Set data.header={first.line} for names, or data.header=0 for values."
         )
-    return Header(distinct_names([""] * width), [], first.line)
+    return Header(distinct_names([""] * width), [], first.line, numeric)
 
 
 def _numeric_columns(row: Row) -> tuple[int, ...]:
@@ -122,13 +135,21 @@ def _could_name(cells: list[str], numeric: tuple[int, ...]) -> bool:
     words = [cell for cell in over_numbers if not is_number(cell) and not re.match(MISSING, cell)]
     words = [word for word in words if not re.fullmatch(r"[-=_*:]+|#[A-Z/0]+[!?]|=", word)]
     failed_run = len(words) > 1 and len(set(words)) == 1
-    return 2 * len(words) > len(over_numbers) and not failed_run and "=" not in cells
+    return 2 * len(words) > len(over_numbers) and not failed_run and not any(cell.endswith("=") for cell in cells)
 
 
-def _could_be_data(row: Row, numeric: tuple[int, ...], width: int) -> bool:
+def _is_sentence(row: Row) -> bool:
+    """Such as `0.0071  Minimum CD value` or `NACA 0012 at Re 3e6`, whose words may be as many as the columns."""
+    numbers = [is_number(cell) for cell in row.cells]
+    return any(numbers[:1]) or (any(numbers) and not row.aligned)
+
+
+def _could_be_data(row: Row, numeric: tuple[int, ...], width: int, ragged: bool) -> bool:
     cells = _trimmed(row.cells)
     values = [i for i, cell in enumerate(cells) if is_number(cell) or re.match(MISSING, cell)]
-    return len(values) == len(cells) or (len(cells) == width and "=" not in cells and bool({*values} & {*numeric}))
+    words = len(cells) - len(values) - (width - len(numeric))  # beyond the labels
+    fits = len(cells) == width and "=" not in cells and bool({*values} & {*numeric})
+    return len(values) == len(cells) or (fits and (ragged or words <= len(values)))
 
 
 def _are_units(cells: list[str]) -> bool:
@@ -139,7 +160,7 @@ def _are_units(cells: list[str]) -> bool:
 
 def _under_groups(names: list[str], groups: list[str]) -> list[str]:
     """`CL, CD, CL, CD` under `wing, , tail, ` gives `wing CL, wing CD, tail CL, tail CD`."""
-    if sum(map(bool, groups)) < 2 or len(_trimmed(groups)) > len(names):
+    if sum(map(bool, groups)) < 2 or "=" in "".join(groups) or len(_trimmed(groups)) > len(names):
         return names
     joined, group = [], ""
     for name, above in zip(names, groups + [""] * len(names), strict=False):

@@ -11,10 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness.reading.limits import MAX_LINE_BYTES, MAX_LINES, check_limit
 from trainables.errors import UserError
 
 # In order of trust. A table has too few letters for a guess at its language, so `encoding` names any other.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+
+Line = tuple[int, str]  # its number, from 1, and its text
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Lines:
     def place(self) -> str:
         return f"{self.path}, line"
 
+    @property
+    def sizes(self) -> np.ndarray:
+        return pc.binary_length(self.text).to_numpy()
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -38,8 +45,10 @@ class Lines:
             return self[first : first + count]
         return Lines(self.path, self.text.filter(which), self.numbers[which])
 
-    def __iter__(self) -> Iterator[tuple[int, str]]:
-        return zip(self.numbers.tolist(), self.text.to_pylist(), strict=True)
+    def __iter__(self) -> Iterator[Line]:
+        for start in range(0, len(self), 10_000):
+            part = slice(start, start + 10_000)
+            yield from zip(self.numbers[part].tolist(), self.text[part].to_pylist(), strict=True)
 
     def match(self, expression: str) -> np.ndarray:
         return matches(self.text, expression)
@@ -59,6 +68,8 @@ def matches(text: pa.Array, expression: str) -> np.ndarray:
 
 def read_lines(path: Path, encoding: str | None) -> Lines:
     """Every line that is not blank."""
+    if path.stat().st_size > MAX_LINE_BYTES:
+        _check_lines(path)
     text = _decode(path, encoding).lstrip("\ufeff").rstrip("\x1a")
     if text[:1000].count("\0") > 0.4 * len(text[:1000]):
         raise UserError(f"{path} is binary. Export it as CSV, or if it is UTF-16, set data.encoding=utf-16-le.")
@@ -71,6 +82,31 @@ def read_lines(path: Path, encoding: str | None) -> Lines:
     split = pc.split_pattern(whole, "\n").flatten()
     lines = Lines(path, split, np.arange(1, len(split) + 1))
     return lines[~lines.match(r"^[\s\pZ,;]*$")]
+
+
+def ends_in_mid_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4, 0))
+        return file.read().rstrip(b"\0")[-1:] not in b'\n\r\x1a \t"'
+
+
+def _check_lines(path: Path) -> None:
+    """Count and measure the lines a piece at a time, before any of the file is kept."""
+    feeds = returns = 0
+    unfinished = b""
+    with path.open("rb") as file:
+        while piece := file.read(MAX_LINE_BYTES + 1 - len(unfinished)):
+            piece = unfinished + piece
+            unfinished = piece[max(piece.rfind(b"\n"), piece.rfind(b"\r")) + 1 :]
+            if len(unfinished) > MAX_LINE_BYTES:
+                raise UserError(
+                    f"{path}, line {max(feeds, returns) + 1} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
+                    "Put each sample on a line of its own."
+                )
+            codes = np.frombuffer(piece, np.uint8)
+            feeds += np.count_nonzero(codes == ord("\n"))
+            returns += np.count_nonzero(codes == ord("\r"))
+    check_limit(str(path), max(feeds, returns), MAX_LINES, "lines")
 
 
 def _decode(path: Path, encoding: str | None) -> str:

@@ -33,6 +33,11 @@ def is_number(cell: str) -> bool:
     return bool(_ANY_SPELLING.fullmatch(cell))
 
 
+def is_value(cell: str) -> bool:
+    """A number, or what a solver writes for one that is missing or too wide for its field."""
+    return is_number(cell) or bool(re.match(MISSING + r"|^\*+$", cell))
+
+
 def typed_frame(columns: dict[str, pa.Array], lines: np.ndarray, place: str, decimal: str | None) -> pd.DataFrame:
     """Numbers where every cell is a number or missing. Any other column stays text, with its numbers respelled."""
     typed = {name: _cast(cells) if decimal != "comma" else None for name, cells in columns.items()}

@@ -2,16 +2,16 @@
 
 import re
 
-from harness.reading.block import Block, distinct_names
-from harness.reading.delimited import is_comment, read_rows
+from harness.reading.block import Block, components, distinct_names
+from harness.reading.delimited import is_comment
 from harness.reading.lines import Lines
+from harness.reading.rows import read_rows
 from harness.reading.stated import apply_remarks
 from search_spaces.data import ReadOptions
 
 _TIME = r"^#\s*Time\b"
 _PROBE = r"^#\s*Probe\s+[0-9]+\s+\("
-_COMPONENTS = {1: [""], 3: ["x", "y", "z"], 6: ["xx", "xy", "xz", "yy", "yz", "zz"]}
-_COMPONENTS[9] = [row + column for row in "xyz" for column in "xyz"]
+_SYMMETRIC = ["xx", "xy", "xz", "yy", "yz", "zz"]
 
 
 def recognises(head: Lines) -> bool:
@@ -28,13 +28,22 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     else:
         names = _names(comments[comments.match(_TIME)].text[0].as_py().lstrip("# "))
     if len(names) == len(sizes):
-        parts = [_COMPONENTS.get(size) or list(map(str, range(size))) for size in sizes]
-        names = [f"{name}_{part}" if part else name for name, ends in zip(names, parts, strict=True) for part in ends]
+        names = [part for name, size in zip(names, sizes, strict=True) for part in components(name, size, _SYMMETRIC)]
     elif len(names) != sum(sizes):
         names = ["Time"] + [""] * (sum(sizes) - 1)
     block = read_rows(body.replace("[()]", " "), distinct_names(names), " ", options)
+    if probes:
+        _blank_lost_probes(block)
     apply_remarks(block, list(comments))
     return [block]
+
+
+def _blank_lost_probes(block: Block) -> None:
+    """A probe outside the mesh reports the most negative number that OpenFOAM knows, in double or single precision."""
+    lost = block.frame.select_dtypes("number") <= -1e37
+    for name in lost.columns[lost.any()]:
+        block.frame[name] = block.frame[name].mask(lost[name])
+        block.notes.append(f"{block.place} {block.lines[lost[name].argmax()]}: {name} lies outside the mesh.")
 
 
 def _names(heading: str) -> list[str]:

@@ -4,9 +4,11 @@ import re
 from collections import Counter
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.delimited import is_comment, read_rows
+from harness.reading.delimited import is_comment
 from harness.reading.dialect import split
+from harness.reading.fixed_width import part_touching
 from harness.reading.lines import Lines
+from harness.reading.rows import read_rows
 from harness.reading.stated import apply_remarks
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
@@ -32,7 +34,7 @@ def _read_polar(lines: Lines, options: ReadOptions) -> Block:
     preamble, heading, body = list(lines[:at]), lines.text[at].as_py(), lines[at + 1 :]
     separator = "," if "," in heading else " "
     if separator == " ":
-        body = body.replace(r"([0-9])-([0-9]+\.)", r"\1 -\2")  # fixed widths let a wide number touch its neighbour
+        body = part_touching(body)
     names = [name.replace("\0", " ") for name in split(re.sub(r"\b(Top|Bot) ", "\\1\0", heading), separator)]
     widths = Counter(len(split(text, separator)) for _, text in body[:50])
     surplus = widths.most_common(1)[0][0] - len(names) if widths else 0
@@ -50,6 +52,9 @@ def _add_setup(block: Block, preamble: str) -> None:
     block.settings["airfoil"] = preamble.partition("\n")[0].partition(":")[2].strip()
     if trips := re.search(r"xtrf\s*=\s*(\d*\.\d+)\s*\(top\)\s*(\d*\.\d+)", preamble):
         block.settings |= {"xtrf_top": float(trips[1]), "xtrf_bottom": float(trips[2])}
+    if ncrit := re.search(r"Ncrit\s*=\s*(\d+\.\d+)[ \t]*(\d+\.\d+)?", preamble):  # XFOIL 6.99 gives one a side
+        differs = ncrit[2] and ncrit[2] != ncrit[1]
+        (block.stated if differs else block.fallbacks)["Ncrit_bottom"] = float(ncrit[2] or ncrit[1])
     # Polars of type 2 and 3 hold Re·√CL or Re·CL fixed, yet print that product as "Re".
     for name, word in (("Re", "Reynolds"), ("Mach", "Mach")):
         if (law := re.search(rf"{word} number ~ 1/(sqrt)?", preamble)) and name in block.stated:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.reading.block import Block, distinct_names
-from harness.reading.delimited import is_comment, read_rows
+from harness.reading.delimited import is_comment
 from harness.reading.grid import block_of
-from harness.reading.limits import MAX_CELLS, MAX_COLUMNS, check_limit
+from harness.reading.limits import MAX_COLUMNS, MAX_IMPLIED_CELLS, check_limit
 from harness.reading.lines import Lines, matches
+from harness.reading.rows import read_rows
 from harness.reading.stated import apply_remarks, stated_values
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError
@@ -20,6 +21,7 @@ _VARIABLES = r"(?i)^[\s#]*variables\s*="
 _ZONE = r"(?i)^\s*zone\b"
 _DRAWING = r"(?i)^\s*(text|geometry|customlabels)\b"
 _VALUES = r"(?i)^\s*([-+.0-9*]|nan\b|inf)"
+_CORNERS = {"LINESEG": 2, "TRIANGLE": 3, "QUADRILATERAL": 4, "TETRAHEDRON": 4, "BRICK": 8}
 _SETTING = re.compile(r"""(\w+)\s*=\s*("(?:\\.|[^"\\])*"|'[^']*'|\([^)]*\)|[^\s,]+)""")
 
 
@@ -89,7 +91,7 @@ def _read_zone(heading: str, body: Lines, names: list[str], where: str, options:
     words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(body.text))
     full_lines = np.count_nonzero(pc.list_value_length(words).to_numpy() == len(names))
     if by_block or nodes or 2 * full_lines < len(body) or body.match(r"[0-9]\*").any():
-        block = _read_stream(words, body, names, rows, by_block, bool(nodes), where, options)
+        block = _read_stream(words, body, names, rows, by_block, _mesh_size(keys) if nodes else 0, where, options)
     else:
         block = read_rows(body, names, " ", options)
         if rows is not None and rows != len(body):
@@ -101,13 +103,22 @@ def _read_zone(heading: str, body: Lines, names: list[str], where: str, options:
     return block
 
 
+def _mesh_size(keys: dict[str, str]) -> int | None:
+    """How many values list the corners of a finite-element zone's cells, if its heading tells."""
+    if "CONNECTIVITYSHAREZONE" in keys:
+        return 0
+    elements = keys.get("ELEMENTS") or keys.get("E", "")
+    corners = _CORNERS.get((keys.get("ZONETYPE") or keys.get("ET", "")).upper().removeprefix("FE"))
+    return int(elements) * corners if corners and elements.isdecimal() and "FACENEIGHBORMODE" not in keys else None
+
+
 def _read_stream(
     words: pa.Array,
     body: Lines,
     names: list[str],
     rows: int | None,
     by_block: bool,
-    has_mesh: bool,
+    mesh_size: int | None,
     where: str,
     options: ReadOptions,
 ) -> Block:
@@ -117,17 +128,21 @@ def _read_stream(
     if repeated.any():
         counts = np.ones(len(values), int)
         counts[repeated] = [int(value.partition("*")[0]) for value in values.filter(repeated).to_pylist()]
-        check_limit(where, int(counts.sum()), MAX_CELLS, "values")
+        check_limit(where, int(counts.sum()) - len(values), MAX_IMPLIED_CELLS, "repeated values")
         each = np.repeat(np.arange(len(values)), counts)
         values, lines = pc.replace_substring_regex(values, r"^[0-9]+\*", "").take(each), lines[each]
     count = (len(values) // len(names) if rows is None else rows) * len(names)
-    if count > len(values) or (count < len(values) and not has_mesh):
+    mesh = values[count:]  # a file of the solution alone has none
+    is_no_mesh = mesh_size not in (None, len(mesh)) or not matches(mesh, "^-?[0-9]+$").all()
+    if count > len(values) or (len(mesh) and is_no_mesh):
         expected = "whole rows" if rows is None else f"{rows:,} points"
+        and_mesh = "" if mesh_size == 0 else " and a mesh"
         raise UserError(
-            f"{where}: the zone has {len(values):,} values, which do not make {expected} of {len(names)} variables. "
-            "Check VARIABLES, and that the export finished."
+            f"{where}: the zone has {len(values):,} values, which do not make {expected} of {len(names)} variables"
+            f"{and_mesh}. Check VARIABLES, and that the export finished."
         )
     order = np.arange(count).reshape(len(names), -1) if by_block else np.arange(count).reshape(-1, len(names)).T
-    if rows is None and not by_block and (lines[order[0, 1:]] == lines[order[-1, :-1]]).any():
+    counted = rows is not None and mesh_size == len(mesh)
+    if not counted and not by_block and (lines[order[0, 1:]] == lines[order[-1, :-1]]).any():
         raise UserError(f"{where}: the zone's lines do not have {len(names)} values each. Check VARIABLES.")
     return block_of(names, [values.take(column) for column in order], lines[order[0]], body.place, options)

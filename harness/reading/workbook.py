@@ -15,9 +15,9 @@ import pyarrow as pa
 from harness.reading.block import Block, distinct_names, unnamed
 from harness.reading.columns import normalised
 from harness.reading.grid import add_preamble, block_of
-from harness.reading.header import HEAD_ROWS, NoTable, Row, find_header
-from harness.reading.limits import MAX_CELLS, MAX_WORKBOOK_BYTES, check_limit
-from harness.reading.numbers import AMBIGUOUS
+from harness.reading.header import HEAD_ROWS, NoTable, Row, find_header, refuse_a_late_start
+from harness.reading.limits import MAX_COLUMNS, MAX_IMPLIED_CELLS, MAX_WORKBOOK_BYTES, check_limit
+from harness.reading.numbers import AMBIGUOUS, is_number
 from harness.reading.stated import stated_values
 from search_spaces.data import ReadOptions
 from trainables.errors import UserError, suggest
@@ -64,11 +64,13 @@ def _load(path: Path, wanted: str | None) -> dict[str, list[Row]]:
 
 def _rows(sheet: Any, path: Path) -> Iterable[Row]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-    cells = 0
+    cells = characters = 0
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells += len(values)
-        check_limit(str(path), cells, MAX_CELLS // 10, "cells or more", "Save the table as CSV or Parquet.")
+        check_limit(str(path), cells, MAX_IMPLIED_CELLS, "cells or more", "Save the table as CSV or Parquet.")
         if any(row := [_text(value) for value in values]):
+            characters += sum(map(len, row))  # a workbook stores a text once, however many cells show it
+            check_limit(str(path), characters, MAX_WORKBOOK_BYTES, "characters or more")
             yield Row(line, row, comment=row[0].startswith("# ") and not any(row[1:]))
 
 
@@ -80,12 +82,20 @@ def _text(value: Any) -> str:
 def _read_sheet(rows: list[Row], place: str, options: ReadOptions) -> Block:
     margin = min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     rows = [Row(row.line, row.cells[margin:], row.comment) for row in rows]
-    header = find_header(rows[:HEAD_ROWS], place, options.header)
+    head = rows[: sum(row.line < (options.header or 0) for row in rows) + HEAD_ROWS]
+    try:
+        header = find_header(head, place, options.header)
+    except NoTable:
+        if late := next((row for row in rows[len(head) :] if sum(map(is_number, row.cells)) > 1), None):
+            refuse_a_late_start(place, late.line)
+        raise
     body = [row for row in rows if row.line >= header.data_from and not row.comment]
     width = max(len(header.names), *(len(row.cells) for row in body))
+    check_limit(place.removesuffix(", row"), width, MAX_COLUMNS, "columns")
+    check_limit(place.removesuffix(", row"), width * len(body), MAX_IMPLIED_CELLS, "cells")
     names = distinct_names(header.names + [unnamed(i) for i in range(len(header.names), width)])
     columns = [pa.array([row.cells[i] if i < len(row.cells) else "" for row in body]) for i in range(width)]
     block = block_of(names, columns, np.array([row.line for row in body]), place, options)
     around = [row for row in rows if (row.comment or row.line < header.data_from) and row.line not in header.lines]
-    add_preamble(block, header, rows[:HEAD_ROWS], [(row.line, " ".join(row.cells)) for row in around], options)
+    add_preamble(block, header, head, [(row.line, " ".join(row.cells)) for row in around], options)
     return block

@@ -1,6 +1,6 @@
 import pytest
 
-from harness import UserError
+from harness import UserError, read_table
 from harness.reading.stated import stated_values
 
 POLAR = """
@@ -123,6 +123,10 @@ def test_tecplot_keeps_a_bad_first_row(read):
         ("ZONE I=3\n1 7\n2 7\n", "declares 3 points but has 2"),
         ("ZONE I=3, F=BLOCK\n1 2 3 7 7\n", "5 values"),
         ("ZONE\n1 2 3\n4 5 6\n", "do not have 2 values"),
+        ("ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0 0 9\n1 0 9\n1 1 9\n1 2 3\n", "12 values"),
+        ("ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0\n1\n1\n1 2 3\n", "do not have 2 values"),
+        ("ZONE N=3, E=1, F=FEBLOCK, ET=TRIANGLE\n0 1 1\n0 0 1\n9 9 9\n1 2 3\n", "12 values"),
+        ("ZONE N=3, E=1\n0 0 9\n1 0 9\n1 1 9\n1 2 3\n", "do not have 2 values"),
         ("ZONE I=2, VARLOCATION=([2]=CELLCENTERED), DATAPACKING=BLOCK\n1 2 7\n", "cell-centred"),
     ],
 )
@@ -161,3 +165,45 @@ def test_a_condition_stated_again_applies_to_the_rows_below_it(read, mark):
 
 def test_a_column_outranks_the_preamble(read):
     assert read("# Mach = 0.3\nmach,CL\n0.5,1\n") == {"mach": [0.5], "CL": [1]}
+
+
+def test_each_side_of_a_polar_may_have_its_ncrit(write, tmp_path):
+    for name, ncrit in {"a": "9.000", "b": "5.000  5.000", "other": "9.000  3.000"}.items():
+        write(POLAR.replace("9.000", ncrit), f"{name}.txt")
+    assert "Ncrit_bottom" not in read_table(tmp_path / "?.txt")
+    frame = read_table(tmp_path / "*.txt", last_row=True)
+    assert (list(frame["Ncrit"]), list(frame["Ncrit_bottom"])) == ([9, 5, 9], [9, 5, 3])
+
+
+@pytest.mark.parametrize("layout", ["{:9.5f}", "{:12.5E}"])
+@pytest.mark.parametrize("peak", [-11.25, 111.25])
+@pytest.mark.parametrize("rows_above", [3, 60])
+def test_fixed_width_numbers_may_touch(read, layout, peak, rows_above):
+    rows = [(0.5, 0.05, -1)] * rows_above + [(0.001, -0.004, peak), (1, -0.001, -0.25)]
+    content = "Plank 12\n Alfa =   4.00000 Re =  5000000.000\n#    x        y        Cp  \n"
+    table = read(content + "".join("".join(map(layout.format, row)) + "\n" for row in rows), drop_bad_rows=True)
+    assert list(zip(table["x"], table["y"], table["Cp"], strict=True)) == rows
+
+
+def test_a_short_row_is_placed_only_where_padding_proves_its_columns(read):
+    assert read("   a    b    c\n 1.0 10.0  2.0\n10.0  1.0  3.0\n 1.0       4.0\n")["c"] == [2, 3, 4]
+    with pytest.raises(UserError, match="line 4 has 2 values"):
+        read("a b c\n1.0  2.0  3.0\n4.0  5.0  6.0\n7.0  9.0\n")
+
+
+def test_one_padded_column_makes_no_labels_of_the_others(read):
+    table = read("%eval_id interface x f\n1        NO_ID 0.25 3\n2        NO_ID 0.5 4\n")
+    assert table == {"eval_id": [1, 2], "interface": ["NO_ID"] * 2, "x": [0.25, 0.5], "f": [3, 4]}
+
+
+def test_a_comment_may_end_a_line_of_a_csv(read):
+    assert read("Mach (input), Thrust (lbf, output) # at sea level\n0.1, 100 # idle, cold\n0.2, 90\n") == {
+        "Mach": [0.1, 0.2],
+        "Thrust (lbf)": [100, 90],
+    }
+    assert read("x,Run #,Probe #2\n1,2,tap #3\n") == {"x": [1], "Run #": [2], "Probe #2": ["tap #3"]}
+
+
+def test_a_probe_outside_the_mesh_is_missing(write):
+    frame = read_table(write("# Probe 0 (0 0 0)\n# Probe 1 (9 0 0)  # Not Found\n# Time 0 1\n1 0.5 -1e+300\n"))
+    assert (frame["probe0"][0], frame["probe1"].isna().all()) == (0.5, True)

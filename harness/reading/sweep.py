@@ -1,5 +1,0 @@
-"""The former home of two names."""
-
-from harness.reading.origin import FILE, ZONE
-
-__all__ = ["FILE", "ZONE"]
