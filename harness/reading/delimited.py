@@ -46,10 +46,11 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     comments, plain = lines[comment], lines[~comment]
     first = _first_lines(plain, options.header or 0)
     above = _comments_above(comments, first)
-    separator = SEPARATORS[options.separator] if options.separator else find_separator(first.text.to_pylist())
+    sample = first[first.numbers >= (options.header or 0)].text.to_pylist()
+    separator = SEPARATORS[options.separator] if options.separator else find_separator(sample)
     if separator != " ":
         plain = without_remarks(plain, separator)
-    elif has_spaced_labels(first.text.to_pylist(), above.text.to_pylist()):
+    elif has_spaced_labels(sample, above.text.to_pylist()):
         plain, separator = plain.replace(r"^\s+|\s+$", "").replace(r"\s{2,}", "\t"), "\t"
     elif first.match(TOUCHING).any():
         plain = part_touching(plain)

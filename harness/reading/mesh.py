@@ -20,6 +20,7 @@ from search_spaces.data import ReadOptions
 from trainables.errors import UserError
 
 _XML_READERS = {b"UnstructuredGrid": "vtkXMLUnstructuredGridReader", b"PolyData": "vtkXMLPolyDataReader"}
+_END = "__end__"
 _SYMMETRIC = ["xx", "yy", "zz", "xy", "yz", "xz"]
 _CELL_LISTS = (b"CELLS", b"VERTICES", b"LINES", b"POLYGONS", b"TRIANGLE_STRIPS")
 
@@ -54,14 +55,12 @@ def _load(path: Path) -> Any:
         check_limit(str(path), _legacy_size(content) if is_legacy else _xml_size(content), MAX_CELLS, "values")
         kind = re.search(rb"""<VTKFile[^>]*?\stype=["'](\w+)""", content[:2000])
     if is_legacy:
-        reader = vtkIOLegacy.vtkDataSetReader()
-        for arrays in ("Scalars", "Vectors", "Normals", "Tensors", "Fields"):  # or else only the first of each
-            getattr(reader, f"ReadAll{arrays}On")()
+        reader = _legacy_reader(path)
     elif kind and kind[1] in _XML_READERS:
         reader = getattr(vtkIOXML, _XML_READERS[kind[1]])()
+        reader.SetFileName(str(path))
     else:
         raise UserError(f"{path} is a VTK file of another kind than VTU or VTP. Save its surface as one of those.")
-    reader.SetFileName(str(path))
     with _complaints() as complaints:
         reader.Update()
     if said := re.sub(r"(?m)^(?:ERROR|Generic Warning|Warning): In .*|\w+ \(0x\w+\): ", "", complaints.GetOutput()):
@@ -70,6 +69,17 @@ def _load(path: Path) -> Any:
     if not (mesh and mesh.IsA("vtkPointSet") and mesh.GetNumberOfPoints()):
         raise UserError(f"{path} lists no points. Save the surface as VTU or VTP.")
     return mesh
+
+
+def _legacy_reader(path: Path) -> Any:
+    reader = vtkIOLegacy.vtkDataSetReader()
+    for arrays in ("Scalars", "Vectors", "Normals", "Tensors", "Fields"):  # or else only the first of each
+        getattr(reader, f"ReadAll{arrays}On")()
+    # If the file ends within an array, VTK leaves the rest unset and says nothing. It does complain of a word there.
+    content = path.read_bytes() + f"\nFIELD end 1\n{_END} 1 0 int\n".encode()
+    reader.ReadFromInputStringOn()
+    reader.SetBinaryInputString(content, len(content))
+    return reader
 
 
 def _legacy_size(content: mmap.mmap) -> int:
@@ -110,7 +120,8 @@ def _complaints() -> Iterator[Any]:
 
 def _arrays(data: Any) -> dict[str, np.ndarray]:
     numeric = [array for i in range(data.GetNumberOfArrays()) if (array := data.GetArray(i)) is not None]
-    return {a.GetName() or "": vtk_to_numpy(a).reshape(-1, a.GetNumberOfComponents()) for a in numeric}
+    named = {array.GetName() or "": array for array in numeric if array.GetName() != _END}
+    return {name: vtk_to_numpy(array).reshape(-1, array.GetNumberOfComponents()) for name, array in named.items()}
 
 
 def _cell_centres(mesh: Any, path: Path) -> np.ndarray:
