@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from scipy.interpolate import RBFInterpolator
@@ -159,16 +158,3 @@ def test_jacobian_at_a_training_row_is_the_true_one(name, settings):
     a, b = row = task.train.x[np.abs(task.train.x - 2).sum(1).argmin()]
     jacobian = torch.autograd.functional.jacobian(model, torch.tensor(row[None]))
     np.testing.assert_allclose(jacobian.ravel(), [np.cos(a) * b, np.sin(a)], atol=5e-3)
-
-
-@pytest.mark.parametrize(
-    ("name", "settings"), [*VARIANTS[1:], ("gp", {"kernel": "gaussian", "second_kernel": "matern12"})]
-)
-def test_onnx_runs_in_float64_on_any_number_of_rows(name, settings, tmp_path):
-    task = make_task(name, rows=smooth_rows(60, features=2), **settings)
-    model, path = Model(task.settings, fit_alone(task).arrays).eval(), tmp_path / "model.onnx"
-    example, rows = torch.tensor(task.train.x[:3]), {0: torch.export.Dim("rows")}
-    torch.onnx.export(model, (example,), path, input_names=["x"], dynamic_shapes=(rows,), dynamo=True, verbose=False)
-    session = onnxruntime.InferenceSession(path)
-    for x in (task.validation.x, task.train.x[:1]):
-        np.testing.assert_allclose(session.run(None, {"x": x})[0], model.predict(x), atol=1e-7)

@@ -25,7 +25,7 @@ class Model(nn.Module):
     def __init__(self, settings: Settings, arrays: Arrays) -> None:
         super().__init__()
         if "predict" in arrays:  # from fit_estimator
-            self.predict = arrays["predict"]
+            self.predict = arrays["predict"]  # type: ignore[method-assign, assignment]
             return
         self.transforms = Transforms(arrays)
         # In the layout of a saved file, so that saving a fit does not change its rounding.
@@ -129,7 +129,7 @@ def fit_alone(task: Task) -> Outcome:
 def fit_estimator(task: Task) -> Outcome:
     """For callers that still build a Model from every outcome."""
     outcome = fit_alone(task)
-    outcome.arrays = outcome.arrays or {"predict": outcome.predict}
+    outcome.arrays = outcome.arrays or {"predict": outcome.predict}  # type: ignore[dict-item]
     return outcome
 
 

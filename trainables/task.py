@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -43,9 +43,8 @@ class Rows:
         return len(self.x)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Rows":
-        return replace(
-            self, **{key: value[index] for key, value in vars(self).items() if isinstance(value, np.ndarray)}
-        )
+        picked: dict[str, Any] = {key: each[index] for key, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **picked)
 
 
 @dataclass(frozen=True)
