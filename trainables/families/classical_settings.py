@@ -1,10 +1,13 @@
 """The settings of the families that are fitted in one go."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
 from trainables.settings import Scale, Settings
+
+if TYPE_CHECKING:
+    from trainables.task import Rows
 
 Kernel = Literal["matern12", "matern32", "matern52", "gaussian"]
 
@@ -44,6 +47,7 @@ class AveragedGPSettings(Settings):
 
     code = "trainables.families.gp_average:AveragedGP"
     row_limit = 600
+    baseline_rank: ClassVar[int] = 1
 
     input_scale: Scale = "auto"
     output_scale: Scale = "auto"
@@ -57,6 +61,31 @@ class AveragedGPSettings(Settings):
     def cost(self, rows: int, features: int, outputs: int) -> float:
         a_chain = 1e-5 + 3e-8 * rows**2 + 3e-11 * rows**3 + 5e-8 * rows * features
         return self.iterations * (1e-3 + outputs * self.chains(rows) * a_chain)
+
+
+class GradientGPSettings(Settings):
+    """A Gaussian process for each output, conditioned on its values and its gradients."""
+
+    code = "trainables.families.gp_gradients:GradientGP"
+    uses_gradients = True
+    row_limit = 2500
+    baseline_rank: ClassVar[int] = 2
+
+    input_scale: Scale = "auto"
+    output_scale: Scale = "auto"
+    iterations: int = Field(60, ge=20, le=10_000)  # the steps of the search for hyperparameters
+    block: int = Field(600, ge=50, le=4000)  # the most values and derivatives that one step looks at
+
+    @classmethod
+    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
+        return "the table has no gradients" if rows.gradients is None else None
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        size = min(rows * (features + 1), 40_000)
+        block, exact = min(size, self.block), min(size, 3500)
+        search = self.iterations * (3e-3 + (8 if size <= 100 else 1) * (2.5e-8 * block**2 + 3e-11 * block**3))
+        refining = (size > exact) * (5e-5 * size + rows**2 * (1e-6 + 3e-8 * features))
+        return outputs * (search + 3e-8 * exact**2 + 1e-11 * exact**3 + refining)
 
 
 class RBFSettings(Settings):
@@ -101,6 +130,7 @@ class TreesSettings(Settings):
 FAMILIES: dict[str, type[Settings]] = {
     "gp": GPSettings,
     "gp_average": AveragedGPSettings,
+    "gp_gradients": GradientGPSettings,
     "rbf": RBFSettings,
     "trees": TreesSettings,
 }

@@ -29,8 +29,8 @@ def strip_height(centres: int) -> int:
 
 
 def in_strips(predict: Callable[[Tensor], Tensor], x: Tensor, centres: int) -> Tensor:
-    """predict(x), a strip of rows at a time. An export cannot loop over unknown rows, and a GPU need not."""
-    if torch.compiler.is_exporting() or x.is_cuda:
+    """predict(x), a strip of rows at a time. A GPU takes them all at once."""
+    if x.is_cuda:
         return predict(x)
     return torch.cat([predict(strip) for strip in x.split(strip_height(centres))])
 

@@ -134,9 +134,9 @@ class AveragedGP(Estimator[AveragedGPSettings]):
 
     def draw(self, x: Tensor, y: Tensor, seed: int) -> dict[str, Tensor]:
         priors = prior(self.features)
-        shape = (len(y), self.settings.chains(len(x)), len(priors.mean))
+        start = priors.start.expand(len(y), self.settings.chains(len(x)), -1)
         z, loss = langevin(
-            lambda z: loss_and_gradient(priors, x, y, z), shape, self.settings.iterations, DRAWS_PER_CHAIN, seed
+            lambda z: loss_and_gradient(priors, x, y, z), start, self.settings.iterations, DRAWS_PER_CHAIN, seed
         )
         hyper, shares = priors.unpack(z), torch.softmax(-TEMPERING * loss, 1)
         process = Process(hyper)

@@ -83,6 +83,17 @@ def decays(kernel: Kernel, product: bool, a: Array, b: Array) -> Iterator[tuple[
             yield slice(n, n + 1) if product else slice(None), DECAYS[kernel](r)
 
 
+def radial_derivatives(kernel: Kernel, squares: Array) -> tuple[Array, Array, Array]:
+    """k, k1 = -k'/r and k2 = -k1'/r at squared distances, for the two kernels that are smooth enough to have them."""
+    xp = library(squares)
+    if kernel == "gaussian":
+        return (xp.exp(squares / -2),) * 3
+    r = xp.sqrt(squares)
+    third = xp.exp(-r) / 3
+    slope = (1 + r) * third
+    return 3 * slope + squares * third, slope, third
+
+
 def skew(x: Array, amount: Array) -> Array:
     """A smooth rising curve through 0, whose slope goes from exp(-amount) far below 0 to exp(amount) far above."""
     cosh, sinh = _cosh_and_sinh(amount)

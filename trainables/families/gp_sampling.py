@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 STEP, MOMENTUM, MAX_SPEED, MAX_MOVE = 0.5, 0.8, 3.0, 0.4
+DESCENT_STEP = 0.3
 
 
 class Normal(NamedTuple):
     shape: tuple[int, ...]
     mean: ArrayLike
     deviation: ArrayLike
+    start: ArrayLike = 0  # where a chain begins, in deviations from the mean
 
 
 class Prior:
@@ -24,8 +26,12 @@ class Prior:
     def __init__(self, **parts: Normal) -> None:
         self.shapes = {name: part.shape for name, part in parts.items()}
         self.sizes = [math.prod(shape) for shape in self.shapes.values()]
-        self.mean = torch.tensor(np.hstack([np.full(p.shape, p.mean, float).ravel() for p in parts.values()]))
-        self.deviation = torch.tensor(np.hstack([np.full(p.shape, p.deviation, float).ravel() for p in parts.values()]))
+        self.mean, self.deviation, self.start = (
+            torch.tensor(
+                np.hstack([np.full(part.shape, getattr(part, name), float).ravel() for part in parts.values()])
+            )
+            for name in ("mean", "deviation", "start")
+        )
 
     def unpack(self, z: Tensor) -> dict[str, Tensor]:
         """The leading axes of `z` are kept."""
@@ -40,24 +46,24 @@ class Draws(NamedTuple):
 
 def langevin(
     loss_and_gradient: Callable[[Tensor], tuple[Tensor, Tensor]],
-    shape: tuple[int, int, int],
+    start: Tensor,
     iterations: int,
     draws_per_chain: int,
     seed: int,
 ) -> Draws:
-    """Run chains of `shape` [outputs, chains, parameters] side by side, and draw from the second half of each.
+    """Run chains from near `start` [outputs, chains, parameters] side by side, and draw from the second half of each.
 
     A chain is gradient descent with momentum, plus just the noise that makes it roam the posterior. At
     equilibrium a gradient's mean square equals the curvature, which gives each parameter its step. The first half
     takes bolder steps with less noise, to find a mode, and replaces the chains that found a poor one. There is no
     Metropolis test, so the draws are approximate.
     """
-    generator, warm_up = torch.Generator().manual_seed(seed), iterations // 2
+    generator, warm_up, shape = torch.Generator().manual_seed(seed), iterations // 2, start.shape
 
     def noise() -> Tensor:  # the same for every output, so that none depends on which others there are
         return torch.randn(shape[1:], generator=generator, dtype=torch.float64)
 
-    z = (noise() / 2).expand(shape)
+    z = start + noise() / 2
     velocity, mean_square = torch.zeros(2, *shape, dtype=torch.float64)
     recent_loss, draws = torch.zeros(shape[:2], dtype=torch.float64), []
     drawn_at = np.linspace(iterations - 1, warm_up, draws_per_chain, endpoint=False).round()
@@ -79,6 +85,17 @@ def langevin(
         velocity = velocity.clamp(-MAX_SPEED, MAX_SPEED)
         z = z + (step * velocity).clamp(-MAX_MOVE, MAX_MOVE)
     return Draws(*(torch.cat(parts, 1) for parts in zip(*draws, strict=True)))
+
+
+def descend(loss_and_gradient: Callable[[Tensor], tuple[Tensor, Tensor]], start: Tensor, iterations: int) -> Tensor:
+    """Towards the posterior's mode by Adam, whose falling step also averages over a loss that changes each time."""
+    z, (mean, mean_square) = start, torch.zeros(2, *start.shape, dtype=torch.float64)
+    for iteration, step in enumerate(np.linspace(DESCENT_STEP, 0, iterations, endpoint=False)):
+        gradient = loss_and_gradient(z)[1].nan_to_num(0, 0, 0) + z
+        mean = mean.lerp(gradient, max(0.25, 1 / (iteration + 1)))
+        mean_square = mean_square.lerp(gradient.square(), max(0.1, 1 / (iteration + 1)))
+        z = z - step * mean / (1 + mean_square).sqrt()
+    return z
 
 
 def survivors(loss: Tensor) -> Tensor:
