@@ -74,6 +74,15 @@ def test_it_resumes_in_another_pack_as_if_never_stopped(name, optimizer):
     assert whole.outcome(0).parameters == tasks[0].settings.parameters(3, 1)
 
 
+def test_importing_a_family_draws_no_random_number_of_the_callers(tmp_path, monkeypatch):
+    (tmp_path / "drawing_family.py").write_text("import random\nCode = random.random()")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(family("rbf"), "code", "drawing_family:Code")
+    before = random.getstate()
+    family("rbf").implementation()
+    assert random.getstate() == before
+
+
 def process_state():
     return {
         "threads": (torch.get_num_threads(), [pool["num_threads"] for pool in threadpool_info()]),

@@ -2,7 +2,9 @@
 
 import importlib
 import math
+import random
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
@@ -90,6 +92,10 @@ class Settings(Schema):
     @classmethod
     def implementation(cls) -> Any:
         module, name = cls.code.split(":")
+        if module not in sys.modules:
+            state = random.getstate()  # scikit-learn imports rich, which draws from the caller's generator
+            importlib.import_module(module)
+            random.setstate(state)
         return getattr(importlib.import_module(module), name)
 
     @property
