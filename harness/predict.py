@@ -3,7 +3,8 @@
     python -m harness.predict model=runs/table/model data=new.csv to=predicted.csv
 
 model       the folder that a study left
-data        a file, a glob or a path pattern, with the model's inputs among its columns
+data        a file, a glob or a path pattern, with the model's inputs among its columns. For a field whose
+            cases share their points, the conditions are enough: each row then becomes a row for each point
 to          a .csv, .parquet or .xlsx file: data's columns and one for each output, under the output's name, or with
             _predicted where that is taken
 intervals   a level such as 0.9: adds NAME_low and NAME_high for each output, and the flag `outside`
@@ -50,7 +51,10 @@ def predict(words: dict[str, Any]) -> None:
     path = destination(request.to, request.data.source, request.data.paired_with)
     quick = load_quick(Path(request.model).expanduser())
     frame = read_source(request.data.source, request.data)
-    model: Any = quick if quick and quick.suits(frame) and not request.intervals else surrogate.load(request.model)
+    model: Any = quick or surrogate.load(request.model)
+    frame = model.field.completed(frame) if model.field else frame
+    if quick and (request.intervals or not quick.suits(frame)):
+        model = surrogate.load(request.model)
     if request.intervals and request.intervals > model.highest_level:
         raise UserError(
             f"This model had too few held-out rows for intervals={request.intervals}. "

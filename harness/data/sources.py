@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from harness.data.burgers import PAPER_FAST_FLOW, burgers_frame, fresh_frame
 from harness.data.cylinder import cylinder_frame
+from harness.data.transonic import CONDITIONS, COORDINATES, FORCES, transonic_forces, transonic_frame
 from harness.reading import Origin, read_files
 from search_spaces.data import ReadOptions
 from search_spaces.parsing import check
@@ -36,6 +38,12 @@ BUILT_IN = {
     # It is computed, and the last bit of exp differs between processors.
     "burgers": BuiltIn(burgers_frame, ["t", "x", "v"], ["u"], fresh_frame, PAPER_FAST_FLOW, precision=np.float32),
     "cylinder": BuiltIn(cylinder_frame, ["x", "y", "Ma"], ["P", "Cp", "Fx", "Fy"]),
+    "transonic": BuiltIn(transonic_frame, CONDITIONS + COORDINATES, ["Cp"], coordinates=tuple(COORDINATES)),
+    "transonic_forces": BuiltIn(transonic_forces, CONDITIONS, FORCES),
+}
+BUILT_IN |= {
+    "transonic_coarse": replace(BUILT_IN["transonic"], frame=partial(transonic_frame, coarse=True)),
+    "transonic_coarse_forces": replace(BUILT_IN["transonic_forces"], frame=partial(transonic_forces, coarse=True)),
 }
 
 

@@ -28,7 +28,7 @@ class Columns:
     def read(self, rows: Any) -> tuple[np.ndarray, pd.Index | int]:
         """float64 [rows, features], and the form of `rows`: a frame's index, or an array's number of axes."""
         try:
-            rows = _frame_or_array(rows)
+            rows = frame_or_array(rows)
         except ValueError as error:
             raise UserError(
                 f"These rows make no table ({error}). Give rows or columns that are equally long."
@@ -76,7 +76,7 @@ class Columns:
         )
 
 
-def _frame_or_array(rows: Any) -> pd.DataFrame | np.ndarray:
+def frame_or_array(rows: Any) -> pd.DataFrame | np.ndarray:
     """Whatever has names becomes a frame, so that it is never read by position."""
     if type(rows) is np.ndarray and not rows.dtype.names:  # first, since one row's checks can outlast its prediction
         return rows

@@ -16,6 +16,7 @@ from harness.surrogate import exports, suggestions
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
+from harness.surrogate.field import Field, on_whole_fields, suggest_cases
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
 from harness.surrogate.grid_lines import wander
 from harness.surrogate.predictor import Predictor
@@ -28,12 +29,19 @@ class Surrogate:
     """Every method takes `rows` in physical units, and answers in the same form.
 
     That is a DataFrame, dict or Series with the inputs by name, or an array [rows, inputs], or [inputs] for one row.
+    A model of a field whose cases share their points also takes the conditions alone, and answers at every point.
     """
 
     def __init__(
-        self, parts: Sequence[Part], columns: Columns, domain: Domain, calibration: Calibration, expected: Headline
+        self,
+        parts: Sequence[Part],
+        columns: Columns,
+        domain: Domain,
+        calibration: Calibration,
+        expected: Headline,
+        field: Field | None = None,
     ) -> None:
-        self.expected = expected
+        self.expected, self.field = expected, field
         self.leaderboard: pd.DataFrame | None = None  # of the study that made it; a loaded model has none
         self.parts, self._columns, self._domain, self._calibration = list(parts), columns, domain, calibration
         self.inputs, self.outputs = list(columns.inputs), list(columns.outputs)
@@ -54,7 +62,8 @@ class Surrogate:
         calibration = Calibration.learn(domain.unit(x[rows]), held_out.predicted, table.y[rows], groups)
         columns = Columns(table.inputs, table.outputs, table.categories)
         expected = resampled_rmse(held_out.predicted - table.y[rows], groups, table.outputs, "cases")
-        return cls([part for part in parts if np.any(part.weights)], columns, domain, calibration, expected)
+        parts = [part for part in parts if np.any(part.weights)]
+        return cls(parts, columns, domain, calibration, expected, Field.of(table))
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
@@ -69,16 +78,19 @@ class Surrogate:
         """Each feature's range in the training rows, as `scipy.optimize` takes them."""
         return list(zip(self._domain.low.tolist(), self._domain.high.tolist(), strict=True))
 
+    @on_whole_fields
     def predict(self, rows: Any) -> Any:
         x, form = self._columns.read(rows)
         return self._columns.answer(self._predictor(x), form)
 
+    @on_whole_fields
     def interval(self, rows: Any, level: float = 0.9) -> tuple[Any, Any]:
         """Bounds that hold this share of the true values, for rows like the held-out ones."""
         x, form = self._columns.read(rows)
         y, half = self._with_half_width(x, level)
         return self._columns.answer(y - half, form), self._columns.answer(y + half, form)
 
+    @on_whole_fields
     def uncertainty(self, rows: Any, level: float = 0.9) -> Any:
         """Half the interval's width."""
         x, form = self._columns.read(rows)
@@ -91,10 +103,12 @@ class Surrogate:
         spread = np.hypot(spread, wander(self.module.predict, self._domain, x, y))
         return y, self._calibration.half_width(self._domain.unit(x), y, spread, self._domain.beyond(x), level)
 
+    @on_whole_fields
     def outside(self, rows: Any) -> np.ndarray:
         """bool [rows]: whether a row is past the training data's envelope, or in a hole within it."""
         return self._domain.beyond(self._columns.read(rows)[0]) > 0
 
+    @on_whole_fields
     def jacobian(self, rows: Any) -> np.ndarray:
         """The derivatives [rows, outputs, features], or [outputs, features] for an array of one axis."""
         x, form = self._columns.read(rows)
@@ -107,9 +121,11 @@ class Surrogate:
         def half_width(x: np.ndarray) -> np.ndarray:
             return self._with_half_width(x, min(0.9, self.highest_level))[1]
 
-        return suggestions.suggest(
-            self.module.predict, half_width, self._domain, self._columns, self._calibration.points, count, among, seed
-        )
+        def best_of(rows: Any) -> pd.DataFrame:
+            known = self._domain, self._columns, self._calibration.points
+            return suggestions.suggest(self.module.predict, half_width, *known, count, rows, seed)
+
+        return suggest_cases(self.field, best_of, among)
 
     def export(self, path: str | os.PathLike[str], jacobian: bool = False) -> float:
         """Write one .c, .py or .onnx file. Returns its largest difference from this model, over an output's range."""
@@ -137,6 +153,7 @@ class Surrogate:
         sections = {f"part{number}": part.arrays for number, part in enumerate(self.parts)}
         for name, own in {"domain": self._domain, "calibration": self._calibration}.items():
             sections[name] = {field.name: getattr(own, field.name) for field in fields(own)}  # type: ignore[arg-type]
+        sections["field"] = self.field.arrays(self.inputs) if self.field else {}
         sections["graph"] = self._predictor.arrays
         sections["probe"] = {"predicted": self.module.predict(self._probe)}
         write_folder(
@@ -171,7 +188,7 @@ def load(folder: str | os.PathLike[str]) -> Surrogate:
         domain, calibration = Domain(**section("domain")), Calibration(**section("calibration"))
         rows = np.arange(len(calibration.errors))
         expected = contents.expected or resampled_rmse(calibration.errors, rows, columns.outputs, "rows")
-        model = Surrogate(parts, columns, domain, calibration, expected)
+        model = Surrogate(parts, columns, domain, calibration, expected, Field.restored(section("field"), columns))
         widths = {len(columns.outputs), calibration.errors.shape[1], *(len(part.weights) for part in parts)}
         then = section("probe")["predicted"]
         if widths != {then.shape[1]} or len(columns.features) != len(domain.low):

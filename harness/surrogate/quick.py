@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
+from harness.surrogate.field import Field
 from harness.surrogate.folder import damaged, read_folder
 from harness.surrogate.graph.runtime import Graph
 from harness.surrogate.graph.storage import from_arrays
@@ -23,6 +24,7 @@ class QuickModel:
     graph: Graph
     columns: Columns
     domain: Domain
+    field: Field | None
 
     def suits(self, frame: pd.DataFrame) -> bool:
         return len(frame) * self.graph.row_entries <= _MOST_ENTRIES
@@ -47,8 +49,9 @@ def load_quick(folder: Path) -> QuickModel | None:
     columns = Columns(contents.inputs, contents.outputs, contents.categories)
     try:
         graph, domain = from_arrays(section("graph")), Domain(**section("domain"))
+        field = Field.restored(section("field"), columns)
         if len(domain.low) != len(columns.features) or graph(domain.low[None]).shape != (1, len(columns.outputs)):
             raise ValueError("the numbers of columns differ")
     except (ValueError, TypeError, LookupError) as error:
         raise damaged(folder, f"its manifest does not fit its arrays ({error}).") from None
-    return QuickModel(graph, columns, domain)
+    return QuickModel(graph, columns, domain, field)

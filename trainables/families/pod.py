@@ -109,7 +109,7 @@ class Field(nn.Module):
         return basis[:, :, 0] + (basis[:, :, 1:] * self._coefficients(x @ self.to_conditions)[:, None]).sum(2)
 
     def _coefficients(self, conditions: Tensor) -> Tensor:
-        if torch.compiler.is_exporting() or conditions.requires_grad or len(conditions) <= TRACED_ROWS:
+        if conditions.requires_grad or len(conditions) <= TRACED_ROWS:
             return self.coefficients(conditions)
         changes = torch.cat([conditions.new_ones(1, dtype=torch.bool), conditions.diff(dim=0).any(1)])
         return self.coefficients(conditions[changes])[changes.cumsum(0) - 1]  # once for each run of one case's rows

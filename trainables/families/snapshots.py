@@ -27,12 +27,11 @@ class Snapshots:
 
     @classmethod
     def of(cls, rows: Rows) -> "Snapshots":
-        return cls.sort(rows.x, rows.coordinates)
+        return cls.sort(np.delete(rows.x, rows.coordinates, 1), rows.x[:, list(rows.coordinates)])
 
     @classmethod
-    def sort(cls, x: np.ndarray, coordinates: tuple[int, ...]) -> "Snapshots":
-        conditions, snapshot = distinct(np.delete(x, coordinates, 1))
-        points, point = distinct(x[:, list(coordinates)])
+    def sort(cls, conditions: np.ndarray, coordinates: np.ndarray) -> "Snapshots":
+        (conditions, snapshot), (points, point) = distinct(conditions), distinct(coordinates)
         return cls(conditions, points, snapshot, point)
 
     @property
