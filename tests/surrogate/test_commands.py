@@ -125,18 +125,35 @@ def test_a_mistake_ends_without_a_traceback(tmp_path):
     assert done.returncode == 2 and "to is needed" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_manuals_examples_run():
-    manual, names = (ROOT / "docs/model.md").read_text("utf-8"), {}
-    make_model(wing_table(), {"name": "rbf"}).save("runs/table/model")
+def run_examples(page, names):
+    manual = (ROOT / "docs" / page).read_text("utf-8")
     commands = re.findall(r"^python -m harness\.(predict|suggest|export) ([^#\n]*)", manual, re.MULTILINE)
     assert len(commands) >= 3
     for command, words in commands:
         globals()[command](parse_words(shlex.split(words)))
     for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(example, names)
+        if "harness.fit" not in example:  # that one takes a minute; benchmarks/next_runs.py runs the same loop
+            exec(example, names)
+    return names
+
+
+@pytest.mark.parametrize("recipes", [[{"name": "rbf"}], [{"name": "gp", "warp": 2}, {"name": "gp_average"}]])
+def test_the_manuals_examples_run(recipes):
+    make_model(wing_table(), *recipes).save("runs/table/model")
+    names = run_examples("model.md", {})
 
     # With CL fixed, drag rises with Mach alone, so the optimum is at the lowest Mach number.
     alpha, mach = names["best"].x
     assert names["best"].success and mach == pytest.approx(names["model"].bounds[1][0], abs=0.02)
     assert 1.3 * np.sin((alpha + 2) / 12) / np.sqrt(1 - mach**2) == pytest.approx(0.8, abs=2e-3)
-    np.testing.assert_allclose(names["outputs"], names["model"].predict([[4.0, 0.5]]), atol=1e-6)
+
+
+def test_the_export_manuals_examples_run(wing, monkeypatch):
+    wing.save("runs/table/model")
+    monkeypatch.syspath_prepend(".")
+    names = run_examples("export.md", {})
+    del sys.modules["wing"]
+    for name in ("y", "outputs"):
+        np.testing.assert_allclose(np.ravel(names[name]), wing.predict([4.0, 0.5]), atol=1e-9)
+    for name in ("dy", "jacobian"):
+        np.testing.assert_allclose(np.squeeze(names[name]), wing.jacobian([4.0, 0.5]), atol=1e-9)

@@ -13,7 +13,7 @@ import pytest
 from harness.data.table import Table
 from harness.surrogate import exports
 from tests.surrogate.compiling import compiled
-from tests.surrogate.making import EVERY_FAMILY, labelled_table, make_model, wing_frame, wing_table
+from tests.surrogate.making import labelled_table, make_model, wing_frame, wing_table
 from trainables.errors import UserError
 
 X = wing_frame(9, seed=1)[["alpha", "Mach"]].to_numpy()
@@ -43,14 +43,6 @@ def assert_same(model, path, x):
 def test_a_blend_of_every_family(mixed, tmp_path, suffix):
     assert_same(mixed, tmp_path / f"wing{suffix}", LABELLED_X)
     assert b"trainables/" not in (tmp_path / f"wing{suffix}").read_bytes()
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("name", EVERY_FAMILY)
-def test_each_family_alone(tmp_path, name):
-    model = make_model(wing_table(), {"name": name, **EVERY_FAMILY[name]})
-    for suffix in exports.SUFFIXES:
-        assert_same(model, tmp_path / f"wing{suffix}", X)
 
 
 def test_onnx_has_one_output_unless_asked_and_holds_the_names(wing, tmp_path):

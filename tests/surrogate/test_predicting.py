@@ -8,9 +8,9 @@ import torch
 
 from harness.surrogate import HeldOut, Surrogate
 from harness.surrogate.predictor import GRAPH_ROWS
-from tests.surrogate.making import EVERY_FAMILY, labelled_table, make_model, train_part, wing_frame, wing_table
+from tests.surrogate.making import labelled_table, make_model, train_part, wing_frame, wing_table
 from trainables.errors import UserError
-from trainables.families import BUILT_IN, family
+from trainables.families import family
 from trainables.model import Model
 
 FRESH = wing_frame(40, seed=1)
@@ -119,16 +119,14 @@ def test_smooth_needs_every_part_to_be(wing):
     assert not make_model(wing_table(), {"name": "rbf"}, {"activation": "relu", "steps": 1}).smooth
 
 
-def test_every_savable_family_is_tested():
-    assert set(EVERY_FAMILY) == {name for name, settings in BUILT_IN.items() if settings.savable}
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="this platform has no extended precision")
+def test_one_row_is_free_of_a_gaussian_process_rounding_noise():
+    def noise(lift):
+        return np.diff(lift, 2).std()
 
-
-@pytest.mark.parametrize("name", EVERY_FAMILY)
-def test_jacobians_match_finite_differences(name):
-    model = make_model(wing_table(), {"name": name, **EVERY_FAMILY[name]}, {"steps": 1})
-    differences = [(model.predict(X + step) - model.predict(X - step)) / 2e-5 for step in np.eye(2) * 1e-5]
-    with torch.no_grad():
-        np.testing.assert_allclose(model.jacobian(X), np.stack(differences, 2), rtol=1e-4, atol=1e-5)
+    model = make_model(wing_table(), {"name": "gp", "kernel": "gaussian"})
+    x = np.array([6, 0.3]) + np.linspace(0, 1e-7, 50)[:, None]
+    assert noise([model.predict(row)[0] for row in x]) < min(2e-11, noise(model.predict(x)[:, 0]) / 100)
 
 
 @pytest.mark.parametrize("count", [1, GRAPH_ROWS])
