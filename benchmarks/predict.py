@@ -1,9 +1,13 @@
 """How fast a saved model predicts: one network, and ensembles. Times are CPU time, on one thread."""
 
+import shutil
+import subprocess
+import tempfile
 import time
 import timeit
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +20,7 @@ from harness.data.table import Table
 from harness.surrogate import HeldOut, Part, Surrogate
 from harness.surrogate.ensemble import Ensemble
 from trainables.families import family
-from trainables.model import fit_estimator
-from trainables.pack import Pack
-from trainables.routes import PlainRoute
+from trainables.model import fit_alone
 from trainables.task import Rows, Task
 
 TRAINING_ROWS = 2_000
@@ -30,6 +32,16 @@ CASES: dict[str, tuple[list[tuple[str, dict[str, Any]]], int]] = {
     "eight local 3*64 experts": ([("local", NETWORK[1] | {"k": 8})], 1_000_000),
     "three networks and a Gaussian process of 2,000 rows": ([NETWORK] * 3 + [PROCESS], 100_000),
 }
+C_TIMER = """#include <stdio.h>
+#include <time.h>
+void model_predict(const double *x, double *y);
+int main(void) {
+    double x[3] = {1, 2, 0.05}, y[1];
+    clock_t start = clock();
+    for (int call = 0; call < 5000; call++) model_predict(x, y);
+    printf("%g", (double) (clock() - start) / CLOCKS_PER_SEC / 5000);
+}
+"""
 
 
 def build(recipes: list[tuple[str, dict[str, Any]]]) -> Surrogate:
@@ -39,13 +51,7 @@ def build(recipes: list[tuple[str, dict[str, Any]]]) -> Surrogate:
     parts = []
     for seed, (name, settings) in enumerate(recipes):
         task: Task[Any] = Task(family(name)(**settings), seed, rows[trained], rows[held], np.ptp(rows.y, axis=0))
-        if name == PROCESS[0]:
-            outcome = fit_estimator(task)
-        else:
-            pack = Pack([task], route=PlainRoute)
-            pack.train()
-            outcome = pack.outcome(0)
-        parts.append(Part(name, settings, outcome.arrays, np.array([1 / len(recipes)])))
+        parts.append(Part(name, settings, fit_alone(task).arrays, np.array([1 / len(recipes)])))
     return Surrogate.create(parts, table, trained, HeldOut(held, Ensemble(parts).predict(rows.x[held])))
 
 
@@ -53,11 +59,18 @@ def seconds(call: Callable[[], Any], number: int, repeat: int) -> float:
     return float(np.median(timeit.repeat(call, timer=time.process_time, number=number, repeat=repeat))) / number
 
 
+def seconds_in_c(model: Surrogate, folder: Path) -> float:
+    model.export(folder / "model.c")
+    (folder / "timer.c").write_text(C_TIMER)
+    subprocess.run(["cc", "-O2", "timer.c", "model.c", "-o", "timer", "-lm"], cwd=folder, check=True)
+    return float(subprocess.check_output([folder / "timer"]))
+
+
 def measure() -> list[dict[str, Any]]:
     x = np.random.default_rng(0).uniform(LOW, HIGH, (1_000_000, 3))
     frame, results, threads = pd.DataFrame(x, columns=["v", "x", "t"]), [], torch.get_num_threads()
     torch.set_num_threads(1)
-    with threadpool_limits(1):
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         for case, (recipes, rows) in CASES.items():
             model = build(recipes)
             ways = {
@@ -67,6 +80,8 @@ def measure() -> list[dict[str, Any]]:
                 "one row's Jacobian": (1e6 * seconds(partial(model.jacobian, x[:1]), 100, 5), "µs"),
                 "10,000 intervals between grid lines": (seconds(partial(model.interval, x[:10_000]), 1, 1), "s"),
             }
+            if shutil.which("cc"):
+                ways["one row, in C"] = (1e6 * seconds_in_c(model, Path(folder)), "µs")
             results += [{"case": case, "way": way, "value": value, "unit": unit} for way, (value, unit) in ways.items()]
     torch.set_num_threads(threads)
     return results

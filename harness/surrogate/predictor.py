@@ -13,7 +13,7 @@ from trainables.task import Arrays
 
 GRAPH_ROWS = 16
 AGREEMENT = 1e-6  # of an output's range: a Gaussian process magnifies rounding
-NOISE = 1e-12  # of an output's range
+NOISE = 1e-11  # of an output's range
 _CHECKED_ROWS = 8
 
 

@@ -137,9 +137,8 @@ def run_examples(page, names):
     return names
 
 
-@pytest.mark.parametrize("recipes", [[{"name": "rbf"}], [{"name": "gp", "warp": 2}, {"name": "gp_average"}]])
-def test_the_manuals_examples_run(recipes):
-    make_model(wing_table(), *recipes).save("runs/table/model")
+def test_the_manuals_examples_run():
+    make_model(wing_table(120), {"name": "gp", "kernel": "gaussian"}, {"name": "rbf"}).save("runs/table/model")
     names = run_examples("model.md", {})
 
     # With CL fixed, drag rises with Mach alone, so the optimum is at the lowest Mach number.

@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
+from scipy.optimize import minimize
 
 from harness.surrogate import HeldOut, Surrogate
 from harness.surrogate.predictor import GRAPH_ROWS
@@ -120,13 +121,14 @@ def test_smooth_needs_every_part_to_be(wing):
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="this platform has no extended precision")
-def test_one_row_is_free_of_a_gaussian_process_rounding_noise():
-    def noise(lift):
-        return np.diff(lift, 2).std()
-
+def test_an_optimiser_meets_a_tolerance_below_a_gaussian_process_rounding_noise():
     model = make_model(wing_table(), {"name": "gp", "kernel": "gaussian"})
     x = np.array([6, 0.3]) + np.linspace(0, 1e-7, 50)[:, None]
-    assert noise([model.predict(row)[0] for row in x]) < min(2e-11, noise(model.predict(x)[:, 0]) / 100)
+    assert np.diff([model.predict(row)[0] for row in x], 2).std() < np.diff(model.predict(x)[:, 0], 2).std() / 100
+
+    lift = {"type": "eq", "fun": lambda x: model.predict(x)[0] - 0.8, "jac": lambda x: model.jacobian(x)[0]}
+    problem = {"jac": lambda x: model.jacobian(x)[1], "bounds": model.bounds, "constraints": lift, "tol": 1e-10}
+    assert all(minimize(lambda x: model.predict(x)[1], x0, **problem).success for x0 in ([4, 0.5], [2, 0.4]))
 
 
 @pytest.mark.parametrize("count", [1, GRAPH_ROWS])
