@@ -32,7 +32,7 @@ def filled(snapshots: np.ndarray, most: int) -> np.ndarray:
         return snapshots
     snapshots = np.where(missing, np.nanmean(snapshots, 0), snapshots)
     for count in np.arange(1, min(most, len(snapshots) // 3) + 1).repeat(FILLING_PASSES):
-        coefficients, basis = decompose(snapshots, count)
+        coefficients, basis = decompose(snapshots, int(count))
         snapshots = np.where(missing, basis[0] + coefficients @ basis[1:], snapshots)
     return snapshots
 
