@@ -2,17 +2,16 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import harness
-from harness.evaluation.comparisons import Estimate, estimate, holm, ratio
+from harness.evaluation.comparisons import Estimate
 from harness.report import markdown
 from harness.report.__main__ import main as rebuild
-from harness.report.paper.claims import _verdict
-from harness.report.winner import _range
+from harness.report.paper.claims import verdict_on
+from harness.report.weak_spots import stretch_words
 from harness.runtime.tracking import metric_key
 from tests.studies import run_here, wing, write_study
 from trainables.errors import UserError
@@ -31,44 +30,29 @@ def checked_text(folder):
     return text
 
 
-def test_intervals_and_ratios_are_students_on_logarithms():
-    a, b = np.random.default_rng(0).lognormal(size=(2, 7))
-    found = estimate(a)
-    np.testing.assert_allclose(np.log([found.low, found.high]), stats.ttest_1samp(np.log(a), 0).confidence_interval())
-    first, second = (pd.DataFrame({"seed": range(7), "status": "ok", "error": values}) for values in (a, b))
-    first.loc[0, "status"] = "diverged"
-    paired = ratio(first, second[::-1], "error")
-    assert (paired.count, paired.p) == (6, pytest.approx(stats.ttest_rel(np.log(a[1:]), np.log(b[1:])).pvalue))
-    assert estimate(a[:1]).verdict == "not shown"
-
-
-def test_holm():
-    adjusted = holm([Estimate(0.5, 0, 0, 5, p) for p in (0.03, 0.01, np.nan, 0.04)])
-    np.testing.assert_allclose([own.p for own in adjusted], [0.06, 0.03, np.nan, 0.06])
-    assert [own.verdict for own in adjusted] == ["not shown", "better", "not shown", "not shown"]
-
-
 @pytest.mark.parametrize(
     ("outcomes", "word"),
     [("++", "holds"), ("+?", "holds in part"), ("+-", "mixed"), ("-?", "fails"), ("??", "not shown")],
 )
 def test_verdicts(outcomes, word):
     kinds = {"+": Estimate(0.5, 0.4, 0.6, 9, 0.01), "-": Estimate(2, 1, 3, 9, 0.01), "?": Estimate(0.9, 0.5, 2, 9, 0.5)}
-    assert _verdict("A beats B", [kinds[own] for own in outcomes]).startswith(f"**{word}**")
+    assert verdict_on("A beats B", [kinds[sign] for sign in outcomes]).startswith(f"**{word}**")
 
 
 def test_a_gain_in_the_tail_is_not_enough_for_the_claim_about_rare_rows():
     better, unknown = Estimate(0.5, 0.4, 0.6, 9, 0.01), Estimate(1.1, 0.5, 2, 9, 0.5)
-    assert _verdict("The gain is in the rare rows", [better, unknown]).startswith("**not shown**")
-    assert _verdict("The gain is in the rare rows", [better, better]).startswith("**holds**")
+    assert verdict_on("The gain is in the rare rows", [better, unknown]).startswith("**not shown**")
+    assert verdict_on("The gain is in the rare rows", [better, better]).startswith("**holds**")
 
 
 def test_the_finding_follows_the_results_and_is_rebuilt_without_the_data(tmp_path):
     models = {"MTL": {"family": "clusternet", "k": [2, 3], "lr": 1e-6}, "FCN": {"family": "fcn", "match": "MTL"}}
     study = run_here(write_study(tmp_path, models=models, seeds=4), report=True)
     text = checked_text(study.folder)
-    best = study.results[study.results["config"] == study.summary["winner"]["config"]]
+    validation = study.results.eval("val_mse * val_rows").groupby(study.results["config"]).sum()
+    best = study.results[study.results["config"] == validation.idxmin()]
     assert re.search(rf"## Finding\n\n\*\*FCN .* fits best.* {markdown.number(stats.gmean(best['test_mse']))} \[", text)
+    assert text.index("## How good the model is") < text.index("## Which inputs matter") < text.index("## Finding")
     assert "0 of 2 multi-task configurations are better and 2 worse" in text
     assert "error_against_k" in text
     (tmp_path / "wing.csv").unlink()
@@ -84,7 +68,7 @@ def test_the_finding_follows_the_results_and_is_rebuilt_without_the_data(tmp_pat
     ("low", "high", "words"), [(0.2, 0.8, "0.2 to 0.8"), (288.1, 288.4, "288.1 to 288.4"), (0.05, 0.05 + 1e-12, "0.05")]
 )
 def test_a_stretch_of_an_input_has_ends_that_differ(low, high, words):
-    assert _range(pd.Series({"low": low, "high": high})) == words
+    assert stretch_words(low, high) == words
 
 
 def test_column_names_stay_text(tmp_path):

@@ -1,4 +1,9 @@
-"""Figures over seeds. Errors vary by factors, so means, intervals and comparisons are all taken on logarithms."""
+"""Errors and their ratios, with intervals and verdicts. Errors vary by factors, so all is done on logarithms.
+
+Three things could have fallen otherwise: the held-out cases, the seeds and the training sample. The variance from the
+cases is a jackknife over whole cases. That from the other two is the spread between seeds, by the corrected resampled
+t-test of Nadeau and Bengio (2003): folds share most of their training rows, so more seeds never average it all away.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,20 +12,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from harness.evaluation.metrics import over_seeds
+from harness.evaluation.ranking import TINY, ranking  # noqa: F401
 
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A geometric mean with its 95 % Student interval. For a ratio, `p` tests whether it is 1."""
+    """A figure with its 95 % interval, from `seeds` seeds. For a ratio, `p` tests whether it is 1."""
 
-    value: float
-    low: float
-    high: float
-    count: int
-    p: float
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    seeds: int = 0
+    p: float = np.nan
 
     @property
     def verdict(self) -> str:
@@ -28,35 +33,88 @@ class Estimate:
         return "not shown" if not self.p < ALPHA else "better" if self.value < 1 else "worse"
 
 
-def estimate(values: pd.Series | np.ndarray) -> Estimate:
-    sizes = np.abs(np.asarray(values, float))
-    logs = np.log(np.maximum(sizes[np.isfinite(sizes)], 1e-300))
-    if len(logs) < 2:
-        return Estimate(float(np.exp(logs[0])) if len(logs) else np.nan, np.nan, np.nan, len(logs), np.nan)
-    mean, error, freedom = logs.mean(), logs.std(ddof=1) / len(logs) ** 0.5, len(logs) - 1
+@dataclass(frozen=True)
+class Losses:
+    """What each held-out case adds to one configuration's error, for each seed."""
+
+    by_seed: np.ndarray  # [seeds]: the error on all the test cases; NaN for a seed that has no result
+    test: np.ndarray  # [seeds, test cases]
+    out_of_fold: np.ndarray  # [seeds, other cases]; NaN where the seed trained on the case
+
+    def log_totals(self, seeds: np.ndarray) -> np.ndarray:
+        """[1 + cases]: the log of the error over those seeds, and then of the same without each case in turn."""
+        test, others = self.test[seeds], self.out_of_fold[seeds]
+        scored = ~np.isnan(others)
+        others = np.nansum(others, axis=0) / np.maximum(scored.sum(0), 1)
+        on_test = np.exp(_log(_sums_without_each(test)).mean(0))
+        on_others = _sums_without_each(others)
+        return _log(np.concatenate([on_test + on_others[0], on_test[0] + on_others[1:]]))
+
+
+def _log(values: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(values, TINY))
+
+
+def _sums_without_each(values: np.ndarray) -> np.ndarray:
+    """Along the last axis: the sum, then the sum without each entry. Subtracting a huge entry would lose the rest."""
+    zero = np.zeros((*values.shape[:-1], 1))
+    before = np.concatenate([zero, values], -1).cumsum(-1)
+    after = np.concatenate([zero, values[..., ::-1]], -1).cumsum(-1)[..., ::-1]
+    return np.concatenate([before[..., -1:], before[..., :-1] + after[..., 1:]], -1)
+
+
+def product(factors: Sequence[tuple[Losses, float]], folds: int) -> Estimate:
+    """The product of these errors, each to its power, over the seeds that all of them have.
+
+    The powers 1 and -1 give a ratio. An error by itself is its ratio to the cases' weights.
+    """
+    seeds = np.all([np.isfinite(losses.by_seed) for losses, _ in factors], axis=0)
+    if not (count := int(seeds.sum())):
+        return Estimate()
+    totals = np.array([losses.log_totals(seeds) for losses, _ in factors])
+    powers = np.array([power for _, power in factors])
+    centre = float(powers @ totals[:, 0])
+    # A case with no row under the metric, such as one outside the tail, is no evidence.
+    without_each = (powers @ totals)[1:][(totals[:, 1:] != totals[:, :1]).any(0)]
+    if count < 2 or len(without_each) < 2:
+        return Estimate(float(np.exp(centre)), seeds=count)
+    by_seed = powers @ _log(np.array([losses.by_seed[seeds] for losses, _ in factors]))
+    variances = np.array(
+        [without_each.var() * (len(without_each) - 1), by_seed.var(ddof=1) * (1 / count + 1 / (folds - 1))]
+    )
+    # Satterthwaite's rule squares these shares. With 2 seeds, it gave equal models a verdict 11 % of the time.
+    shares = (variances + TINY) / (variances + TINY).sum()
+    freedom = 1 / (shares[0] / _freedom_of_cases(without_each) + shares[1] / (count - 1))
+    error = np.sqrt(variances.sum())
     reach = stdtrit(freedom, 1 - ALPHA / 2) * error
-    p = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
+    p = 2 * stdtr(freedom, -abs(centre) / error) if error else float(abs(centre) < 1e-9)
     with np.errstate(over="ignore"):
-        value, low, high = np.exp([mean, mean - reach, mean + reach]).tolist()
-    return Estimate(value, low, high, len(logs), float(p))
+        value, low, high = np.exp([centre, centre - reach, centre + reach]).tolist()
+    return Estimate(value, low, high, count, float(p))
 
 
-def by_seed(fits: pd.DataFrame, metric: str) -> pd.Series:
-    """One configuration's metric for each seed that trained soundly."""
-    return fits[fits["status"] == "ok"].set_index("seed")[metric]
+def _freedom_of_cases(without_each: np.ndarray) -> float:
+    """Where a few cases make most of the variance, it is known as if from those few."""
+    squares = (without_each - without_each.mean()) ** 2
+    shares = squares / max(squares.sum(), TINY)
+    return min(len(shares) - 1, 2 / max(((shares - shares.mean()) ** 2).sum(), TINY))
 
 
-def ratio(fits: pd.DataFrame, others: pd.DataFrame, metric: str) -> Estimate:
-    """The errors of `fits` over those of `others`, paired by seed."""
-    return estimate(by_seed(fits, metric).abs().clip(1e-150) / by_seed(others, metric).abs().clip(1e-150))
+def ratio(first: Losses, second: Losses, folds: int) -> Estimate:
+    return product([(first, 1), (second, -1)], folds)
 
 
-def holm(ratios: Sequence[Estimate]) -> list[Estimate]:
-    """The same comparisons, with p raised to allow for their number (Holm's method)."""
-    tested = sorted((index for index, own in enumerate(ratios) if np.isfinite(own.p)), key=lambda i: ratios[i].p)
+def holm(ratios: Sequence[Estimate], picked: bool = False) -> list[Estimate]:
+    """The same comparisons, with p raised to allow for their number, by Holm's method.
+
+    `picked` says that each is against a configuration that was picked as the best on these same cases. Any of the
+    others might have been picked instead, so every pair of those that remain is allowed for.
+    """
+    tested = sorted((n for n, found in enumerate(ratios) if np.isfinite(found.p)), key=lambda n: ratios[n].p)
     adjusted, highest = list(ratios), 0.0
-    for rank, index in enumerate(tested):
-        highest = max(highest, min(1.0, ratios[index].p * (len(tested) - rank)))
+    for remaining, index in zip(range(len(tested), 0, -1), tested, strict=True):
+        chances = remaining * (remaining + 1) / 2 if picked else remaining
+        highest = max(highest, min(1.0, ratios[index].p * chances))
         adjusted[index] = replace(ratios[index], p=highest)
     return adjusted
 
@@ -65,13 +123,3 @@ def trial_names(results: pd.DataFrame) -> pd.Series:
     """For each label, a name such as `FCN trial 3`. A sampled configuration's label is too long for a sentence."""
     first = results.groupby("label", sort=False)[["model", "trial"]].first()
     return first["model"] + " trial " + (first["trial"] + 1).astype(str)
-
-
-def ranking(results: pd.DataFrame, objective: str) -> pd.DataFrame:
-    """A row for each label with a sound fit, by its objective; those that lost a seed come after the others."""
-    metrics = list(dict.fromkeys([objective, "test_mse", "test_tail_mse", "parameters"]))
-    sound = results[results["status"] == "ok"].groupby("label", sort=False)
-    table = sound[metrics].agg(lambda values: over_seeds(values.tolist())).replace(np.inf, np.nan)
-    table["model"] = sound["model"].first()
-    table["incomplete"] = sound.size() < results.groupby("label").size().reindex(table.index)
-    return table.sort_values(["incomplete", objective], kind="stable")

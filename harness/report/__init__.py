@@ -1,1 +1,1 @@
-"""A finished study as Markdown with figures. Every sentence is computed from its results."""
+"""A finished study as Markdown and HTML, with figures. Every sentence is computed from its saved results."""

@@ -62,7 +62,7 @@ def _copy(folder: Path, to: Path) -> Path:
         raise UserError(f"{to} holds a study of its own, whose results would be overwritten. Choose another to=.")
     to.mkdir(parents=True, exist_ok=True)
     with staged(to) as staging:
-        for name in FILES:
+        for name in (name for name in FILES if (folder / name).exists()):  # an older study has no report.html
             (shutil.copytree if (folder / name).is_dir() else shutil.copyfile)(folder / name, staging / name)
     return to / "report.md"
 

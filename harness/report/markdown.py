@@ -2,9 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from harness.evaluation.comparisons import Estimate
+from harness.report.wording import physical
+
+if TYPE_CHECKING:
+    from harness.evaluation.comparisons import Estimate
 
 METRIC_WORDS = {
     "mse": "MSE",
@@ -15,7 +19,6 @@ METRIC_WORDS = {
     "tail_bias": "tail bias",
     "bulk_mse": "MSE outside the tail",
     "band5_mse": "MSE in the top 5 %",
-    "marked_mse": "MSE where u > 3.5",
 }
 _ROW_WORDS = {"val": "validation", "test": "test", "fresh": "off-grid"}
 
@@ -23,12 +26,24 @@ _ROW_WORDS = {"val": "validation", "test": "test", "fresh": "off-grid"}
 def text(given: object) -> str:
     """Users' text, which must not turn into markup. An underscore inside a word is none."""
     escaped = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(given).split()))
+    escaped = re.sub(r"^(\d*)([-+.)])(?=[ -]|$)", r"\1\\\2", escaped)  # at a line's start, a list or a rule
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def metric_words(metric: str) -> str:
     rows, _, name = metric.partition("_")
-    return f"{_ROW_WORDS[rows]} {METRIC_WORDS.get(name, name)}"
+    kind, _, output = name.partition(":")
+    return f"{_ROW_WORDS[rows]} " + (f"{kind.upper()} of {output}" if output else METRIC_WORDS.get(name, name))
+
+
+def marked(words: str, metric: str) -> str:
+    """A scaled error must say so, as it stands near errors in physical units."""
+    return words if ":" in metric else f"scaled {words}"
+
+
+def status_words(status: str) -> str:
+    """What follows a number of fits."""
+    return {"pruned": "were pruned", "out of time": "ran out of time"}.get(status.replace("_", " "), status)
 
 
 def capital(words: str) -> str:
@@ -47,27 +62,57 @@ def factor(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.5 else f"{value:#.3g}" if value >= 0.995 else f"{value:#.2g}"
 
 
-def with_interval(found: Estimate) -> str:
-    return number(found.value) + (f" [{number(found.low)}, {number(found.high)}]" if found.count > 1 else "")
+def factors(values: Iterable[float]) -> str:
+    """From the least to the greatest."""
+    ordered = sorted(value for value in values if math.isfinite(value))
+    return " to ".join(dict.fromkeys(f"{factor(value)}×" for value in ordered[:1] + ordered[-1:])) or "–"
 
 
-def as_ratio(found: Estimate) -> str:
-    if not found.count:
+def with_interval(found: "Estimate") -> str:
+    return number(found.value) + ("" if math.isnan(found.low) else f" [{number(found.low)}, {number(found.high)}]")
+
+
+def as_ratio(found: "Estimate") -> str:
+    if math.isnan(found.value):
         return "–"
-    return f"{factor(found.value)}×" + (f" [{factor(found.low)}, {factor(found.high)}]" if found.count > 1 else "")
+    bracket = "" if math.isnan(found.low) else f" [{factor(found.low)}, {factor(found.high)}]"
+    return f"{factor(found.value)}×{bracket}"
 
 
-def judged(found: Estimate) -> str:
-    return f"{as_ratio(found)}, {found.verdict}" if found.count else "–"
+def judged(found: "Estimate") -> str:
+    return "–" if math.isnan(found.value) else f"{as_ratio(found)}, {found.verdict}"
 
 
 def percent(share: float | None) -> str:
     return "–" if share is None or not math.isfinite(share) else f"{100 * share:.1f} %".replace(".0 ", " ")
 
 
+def small_percent(share: float) -> str:
+    """With two digits, however small it is."""
+    return f"{physical(100 * share)} %" if math.isfinite(share) else "–"
+
+
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def names(given: Sequence[str], most: int) -> str:
+    """Users' names in a sentence."""
+    shown = [text(name) for name in given[:most]]
+    return listed([*shown, f"{len(given) - most:,} more"] if len(given) > most else shown)
+
+
+def quoted(given: Iterable[str]) -> str:
+    return listed(f"“{text(name)}”" for name in given)
+
+
+def bold_if(stressed: bool, words: str) -> str:
+    return f"**{words}**" if stressed else words
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
 
 
 def counted(count: int, noun: str) -> str:
@@ -76,9 +121,13 @@ def counted(count: int, noun: str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """The cells are Markdown already."""
-    lines = [[capital(cell) if cell.startswith(("test", "validation", "off-")) else cell for cell in header]]
-    lines += [["---"] * len(header), *([str(cell) for cell in row] for row in rows)]
+    lines = [header, ["---"] * len(header), *([str(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def columns(cells: Mapping[str, Sequence[object]]) -> str:
+    """A table, from its columns by their headings."""
+    return table(list(cells), zip(*cells.values(), strict=True))
 
 
 def code_block(code: str) -> str:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from harness.data.dataset import QUANTILES
-from harness.evaluation.comparisons import Estimate, by_seed, estimate, holm
+from harness.evaluation.comparisons import Estimate
 from harness.evaluation.metrics import BAND_METRICS
-from harness.report import drawing
+from harness.figures import drawing
 from harness.report import markdown as md
 from harness.report.context import Report
+from harness.report.verdicts import Comparison
 
 # Each way to degrade the data: its value when nothing is degraded, and its name on an axis.
 _AXES = {
@@ -22,21 +22,17 @@ _ALLOCATED, _FCN, _RANDOM = "MTL", "FCN", "random allocation"
 _REMEDIES = {"oversample": "oversampled FCN", "weight": "weighted FCN"}
 
 
-def _applies(report: Report) -> bool:
-    return len(report.conditions) > 1 and not report.follows_paper
-
-
 def _roles(report: Report) -> dict[str, list[str]]:
     """The configurations that play each part in the ablation."""
     roles: dict[str, list[str]] = {}
-    for label, own in report.settings.iterrows():
-        if own["balance"] in _REMEDIES:
-            role = _REMEDIES[own["balance"]] if own["family"] == "fcn" else None
-        elif own["allocator"] == "partition" and own["partition_dim"] in report.table.outputs:
+    for label, settings in report.settings.iterrows():
+        if settings["balance"] in _REMEDIES:
+            role = _REMEDIES[settings["balance"]] if settings["family"] == "fcn" else None
+        elif settings["allocator"] == "partition" and settings["partition_dim"] in report.table.outputs:
             role = "allocation by output"
         else:
             named = {"kmeans": _ALLOCATED, "partition": _ALLOCATED, "random": _RANDOM, "none": "unlabelled gate"}
-            role = _FCN if label in report.sized.index else named.get(own["allocator"])
+            role = _FCN if label in report.sized.index else named.get(settings["allocator"])
         if role:
             roles.setdefault(role, []).append(str(label))
     return roles
@@ -44,20 +40,11 @@ def _roles(report: Report) -> dict[str, list[str]]:
 
 def _ratios(report: Report, labels: list[str], others: list[str], metric: str) -> list[Estimate]:
     """For each condition, one role's error over another's. A role with several members is their geometric mean."""
-
-    def pooled(members: list[str], condition: str) -> pd.Series:
-        errors = pd.concat([by_seed(report.fits(label, condition), metric) for label in members], axis=1)
-        return np.exp(np.log(errors.clip(1e-150)).mean(axis=1, skipna=False))
-
-    return holm([estimate(pooled(labels, own) / pooled(others, own)) for own in report.conditions])
-
-
-def _quoted(conditions: list[str]) -> str:
-    return md.listed(f"“{md.text(name)}”" for name in conditions)
+    return report.verdicts.judge([Comparison(tuple(labels), tuple(others), metric, name) for name in report.conditions])
 
 
 def finding(report: Report) -> Iterator[str]:
-    roles = _roles(report) if _applies(report) else {}
+    roles = _roles(report) if len(report.conditions) > 1 else {}
     if _ALLOCATED not in roles or _FCN not in roles:
         return
     controls, total, clauses = [role for role in (_FCN, _RANDOM) if role in roles], len(report.conditions), []
@@ -65,75 +52,75 @@ def finding(report: Report) -> Iterator[str]:
         found = [_ratios(report, roles[_ALLOCATED], roles[role], metric) for role in controls]
         helps = [
             name
-            for name, *own in zip(report.conditions, *found, strict=True)
-            if all(r.verdict == "better" for r in own)
+            for name, *ratios in zip(report.conditions, *found, strict=True)
+            if all(ratio.verdict == "better" for ratio in ratios)
         ]
-        clauses.append(f"{what} under {_quoted(helps) if helps else f'none of the {total} conditions'}")
+        clauses.append(f"{what} under {md.quoted(helps) if helps else f'none of the {total} conditions'}")
     beaten = "both an FCN of equal size and random allocation" if len(controls) > 1 else "an FCN of equal size"
     yield f"**Allocation helps {clauses[0]}, and {clauses[1]}**, where to help is to be shown to beat {beaten}."
-    lines = []
-    for role in (_ALLOCATED, *_REMEDIES.values()):
-        for metric in ("test_mse", "test_tail_mse") if role in roles else ():
+    rows = []
+    for role in (role for role in (_ALLOCATED, *_REMEDIES.values()) if role in roles):
+        for metric in ("test_mse", "test_tail_mse"):
             ratios = _ratios(report, roles[role], roles[_FCN], metric)
-            verdicts, values = [own.verdict for own in ratios], pd.Series([own.value for own in ratios])
-            lines.append(
-                f"- The {role}'s {md.metric_words(metric)} is {md.factor(values.min())}× to {md.factor(values.max())}× "
-                f"the plain FCN's: better under {md.counted(verdicts.count('better'), 'condition')} and worse under "
-                f"{verdicts.count('worse')}."
-            )
-    yield "\n".join(lines)
+            verdicts, extent = [ratio.verdict for ratio in ratios], md.factors(ratio.value for ratio in ratios)
+            counts = map(verdicts.count, ("better", "worse"))
+            rows.append([md.capital(role), report.compared_words(metric), extent, *counts])
+    yield md.table(["Model", "Error", "Over the plain FCN's", "Conditions where better", "Where worse"], rows)
 
 
 def section(report: Report) -> Iterator[str]:
-    if not _applies(report):
+    if len(report.conditions) < 2:
         return
-    labels = [label for label in report.settings.index if label in report.best_of_each(report.series)[:12]]
-    metrics = ["test_mse", "test_tail_mse", *(["fresh_mse"] if "fresh_mse" in report.results else [])]
+    leaders = report.best_of_each(report.series)[:12]
+    labels = [label for label in report.settings.index if label in leaders]
+    metrics = ["test_mse", "test_tail_mse", *(f"{prefix}_mse" for prefix in report.dataset.extra)]
+    metrics = [metric for metric in metrics if metric in report.results]
     yield "## Across conditions"
     yield "A condition degrades training and validation rows alike, and never the test rows or the scale of the errors."
-    if "fresh_mse" in metrics:
-        yield "Off-grid errors are on fresh points of the exact solution, equally many in each 0.5 of u up to 4.5."
     yield from _quality_curves(report, labels, metrics)
     yield from _controls(report, metrics)
     yield from _by_quantile(report, labels)
     yield "### Every model under every condition"
     splits = report.results.groupby("condition", sort=False)["split"].first()
-    yield "\n".join(
-        f"- Under “{md.text(name)}” the test rows are {md.text(own)}."
-        for name, own in splits.items()
-        if own != splits.iloc[0]
+    yield md.bullets(
+        f"Under “{md.text(name)}” the test rows are {md.text(split)}."
+        for name, split in splits.items()
+        if split != splits.iloc[0]
     )
     for metric in [*metrics, "test_tail_bias", "test_max_error"]:
         yield from _errors_table(report, labels, metric)
 
 
 def _quality_curves(report: Report, labels: list[str], metrics: list[str]) -> Iterator[str]:
-    reference, lines = report.plan.datasets[report.plan.reference].condition, {}
+    reference, lines = report.dataset.condition, {}
     for key in _AXES:
         # The conditions that differ from the first in this key alone.
         along = {
             getattr(data.condition, key): name
-            for name, data in report.plan.datasets.items()
+            for name, data in report.datasets.items()
             if data.condition.model_dump(exclude={key}) == reference.model_dump(exclude={key})
         }
         if len(along) > 1:
             lines[key] = dict(sorted(along.items(), key=lambda item: abs(item[0] - _AXES[key][0])))
     if not lines:
         return
-    figure, axes = drawing.panels(len(lines) * len(metrics), across=len(lines), size=(3.7, 3), sharey="row")
-    for own, (metric, key) in zip(axes, [(metric, key) for metric in metrics for key in lines], strict=True):
+    figure, panels = drawing.panels(len(lines) * len(metrics), across=len(lines), size=(3.7, 3), sharey="row")
+    for axes, (metric, key) in zip(panels, [(metric, key) for metric in metrics for key in lines], strict=True):
         places = list(range(len(lines[key])))
         for label in labels:
-            found = [estimate(by_seed(report.fits(label, name), metric)) for name in lines[key].values()]
+            banded = label in report.sized.index
+            found = [
+                report.error(label, metric, name) if banded else Estimate(report.typical(label, metric, name))
+                for name in lines[key].values()
+            ]
             style = {"color": report.colour(label), "label": drawing.plain(report.name(label))}
-            drawing.estimates_line(own, places, found, band=label in report.sized.index, **style)
-        drawing.ticks(own, places, [md.percent(value) for value in lines[key]])
-        own.set(xlabel=_AXES[key][1], ylabel=md.metric_words(metric))
+            drawing.estimates_line(axes, places, found, band=banded, **style)
+        drawing.ticks(axes, places, [md.percent(value) for value in lines[key]])
+        axes.set(xlabel=_AXES[key][1], ylabel=md.metric_words(metric))
     drawing.legend(figure)
-    caption = (
-        "Error as the data get worse, left to right. Geometric means over seeds"
-        + "; the band is the equal-size FCN's 95 % interval" * bool(len(report.sized))
-    )
+    caption = "Error as the data get worse, left to right. Geometric means over seeds"
+    if len(report.sized):
+        caption += "; the band is the equal-size FCN's 95 % interval"
     yield report.figure(figure, "error_against_quality", caption + ".")
 
 
@@ -154,30 +141,29 @@ def _controls(report: Report, metrics: list[str]) -> Iterator[str]:
         rows = [
             [
                 md.text(name),
-                *(md.as_ratio(own) if own.verdict == "not shown" else f"**{md.as_ratio(own)}**" for own in found),
+                *(md.bold_if(ratio.verdict != "not shown", md.as_ratio(ratio)) for ratio in found),
             ]
             for name, *found in zip(report.conditions, *columns, strict=True)
         ]
-        yield md.table([md.metric_words(metric), *(f"{first} / {second}" for first, second in pairs)], rows)
+        heading = md.capital(report.compared_words(metric))
+        yield md.table([heading, *(f"{first} / {second}" for first, second in pairs)], rows)
 
 
 def _by_quantile(report: Report, labels: list[str]) -> Iterator[str]:
     kept = {
-        name: data.condition.keep_tail
-        for name, data in report.plan.datasets.items()
-        if 0 < data.condition.keep_tail < 1
+        name: data.condition.keep_tail for name, data in report.datasets.items() if 0 < data.condition.keep_tail < 1
     }
-    shown = [report.plan.reference, *sorted(kept, key=kept.__getitem__)[:1]]
+    shown = [report.reference, *sorted(kept, key=kept.__getitem__)[:1]]
     edges = [0, *(round(100 * edge) for edge in QUANTILES), 100]
-    figure, axes = drawing.panels(len(shown), size=(5, 3.4), sharey=True)
-    for own, condition in zip(axes, shown, strict=True):
+    figure, panels = drawing.panels(len(shown), size=(5, 3.4), sharey=True)
+    for axes, condition in zip(panels, shown, strict=True):
         places = list(range(len(BAND_METRICS)))
         for label in labels:
-            found = [estimate(by_seed(report.fits(label, condition), f"test_{band}")) for band in BAND_METRICS]
+            found = [Estimate(report.typical(label, f"test_{band}", condition)) for band in BAND_METRICS]
             style = {"color": report.colour(label), "label": drawing.plain(report.name(label))}
-            drawing.estimates_line(own, places, found, band=False, **style)
-        drawing.ticks(own, places, [f"{edges[n]}–{edges[n + 1]} %" for n in places])
-        own.set(title=drawing.plain(condition), xlabel="quantile of the output", ylabel="test MSE")
+            drawing.estimates_line(axes, places, found, band=False, **style)
+        drawing.ticks(axes, places, [f"{edges[n]}–{edges[n + 1]} %" for n in places])
+        axes.set(title=drawing.plain(condition), xlabel="quantile of the output", ylabel="test MSE")
     drawing.legend(figure)
     yield "### Error by output quantile"
     yield report.figure(
@@ -188,15 +174,17 @@ def _by_quantile(report: Report, labels: list[str]) -> Iterator[str]:
 def _errors_table(report: Report, labels: list[str], metric: str) -> Iterator[str]:
     signed, rows = metric.endswith("bias"), []
     for condition in report.conditions:
-        errors = [by_seed(report.fits(label, condition), metric) for label in labels]
-        values = pd.Series([own.mean() if signed else estimate(own).value for own in errors])
-        cells = [
-            f"**{md.number(value)}**" if abs(value) == values.abs().min() else md.number(value) for value in values
-        ]
-        lost = [report.summary["seeds"] - len(own) for own in errors]
-        rows.append(
-            [md.text(condition), *(cell + f" ({n} lost)" * bool(n) for cell, n in zip(cells, lost, strict=True))]
-        )
-    meaning = " It is the mean error away from the median, so below 0 the extremes are predicted too mild." * signed
+        fits = [report.ended_well(label, condition) for label in labels]
+        if signed:
+            values = pd.Series([seeds[metric].mean() for seeds in fits])
+        else:
+            values = pd.Series([report.typical(label, metric, condition) for label in labels])
+        cells = [md.bold_if(abs(value) == values.abs().min(), md.number(value)) for value in values]
+        lost = [report.summary["seeds"] - len(seeds) for seeds in fits]
+        cells = [f"{cell} ({count} lost)" if count else cell for cell, count in zip(cells, lost, strict=True)]
+        rows.append([md.text(condition), *cells])
+    meaning = ""
+    if signed:
+        meaning = " It is the mean error away from the median, so below 0 the extremes are predicted too mild."
     yield f"{md.capital(md.metric_words(metric))}, with the least of each row in bold.{meaning}"
     yield md.table(["Condition", *(md.text(report.name(label)) for label in labels)], rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.report import drawing
+from harness.figures import drawing
 from harness.report import markdown as md
 from harness.report.context import Report
 
@@ -17,7 +17,7 @@ def pareto_front(ranking: pd.DataFrame, objective: str) -> pd.DataFrame:
 
 
 def section(report: Report) -> Iterator[str]:
-    if report.spec.search.sampler != "grid":
+    if report.sampled:
         yield from _progress(report)
         yield from _importances(report)
     if report.spec.search.pareto:
@@ -26,50 +26,48 @@ def section(report: Report) -> Iterator[str]:
 
 def _progress(report: Report) -> Iterator[str]:
     figure, (axes,) = drawing.panels(1, size=(7.5, 3.4))
-    rows, results = [], report.results
+    rows, results, words = [], report.results, report.metric_words(report.objective)
     for model, tried in report.settings.groupby("model", sort=False):
         errors = report.ranking[report.objective].reindex(tried.index).set_axis(np.arange(1, len(tried) + 1))
         colour = report.colour(tried.index[0])
         axes.plot(errors.index, errors, "o", color=colour, alpha=0.5, label=drawing.plain(model))
         axes.step(errors.index, errors.cummin().ffill(), where="post", color=colour)
-        own = results[results["model"] == model]
-        pruned = own.loc[own["status"] == "pruned", "label"].nunique()
-        rows.append([md.text(model), len(tried), pruned, f"{own['seconds'].sum():.0f}", md.number(errors.min())])
-    axes.set(xlabel="trial of that model", ylabel=drawing.plain(md.metric_words(report.objective)), yscale="log")
+        fits = results[results["model"] == model]
+        pruned = fits.loc[fits["status"] == "pruned", "label"].nunique()
+        rows.append([md.text(model), len(tried), pruned, f"{fits['seconds'].sum():.0f}", md.number(errors.min())])
+    axes.set(xlabel="trial of that model", ylabel=drawing.plain(words))
+    drawing.log_scale(axes)
     axes.locator_params(axis="x", integer=True)
     drawing.legend(figure)
     yield "## The search"
-    yield md.table(
-        ["Model", "Trials", "Pruned", "Worker seconds", f"Best {md.text(md.metric_words(report.objective))}"], rows
-    )
+    yield md.table(["Model", "Trials", "Pruned", "Worker seconds", f"Best {md.text(words)}"], rows)
     yield report.figure(figure, "search", "Each finished trial, and the best so far. Pruned trials have no dot.")
 
 
 def _importances(report: Report) -> Iterator[str]:
     if not (found := report.summary["importances"]):
         return
-    figure, axes = drawing.panels(len(found), size=(4.2, 2.6), sharex=True)
-    leaders = []
-    for own, (model, shares) in zip(axes, found.items(), strict=True):
-        ordered = pd.Series(shares, dtype=float).sort_values()
-        own.barh(
-            ordered.index, ordered, color=report.colour(report.settings.index[report.settings["model"] == model][0])
-        )
-        own.set(title=drawing.plain(model), xlabel="share of the importance")
-        leaders.append(f"{md.text(ordered.index[-1])} for {md.text(model)} ({md.percent(ordered.iloc[-1])})")
-    yield "### Parameter importances"
-    yield f"The setting that matters most is {md.listed(leaders)}."
-    caption = "PED-ANOVA: how much the best 30 % of finished trials differ from all of them in each setting."
-    yield report.figure(figure, "importances", caption)
+    rows = [
+        [md.text(model), ", ".join(f"{md.text(key)} {100 * share:.0f} %" for key, share in leaders.items())]
+        for model, shares in found.items()
+        for leaders in [pd.Series(shares, dtype=float).sort_values(ascending=False)]
+    ]
+    yield "### Which training settings mattered"
+    yield (
+        "This is about the models' settings, not the table's inputs. A share says how much the best 30 % of finished "
+        "trials differ from all of them in that setting (PED-ANOVA)."
+    )
+    yield md.table(["Model", "Settings, by their share"], rows)
 
 
 def _front(report: Report) -> Iterator[str]:
     objective, front = report.objective, pareto_front(report.ranking, report.objective)
     figure, (axes,) = drawing.panels(1, size=(7.5, 3.6))
-    for model, own in report.ranking.groupby("model"):
-        axes.plot(own["parameters"], own[objective], "o", color=report.colour(own.index[0]), label=drawing.plain(model))
+    for model, tried in report.ranking.groupby("model"):
+        colour = report.colour(tried.index[0])
+        axes.plot(tried["parameters"], tried[objective], "o", color=colour, label=drawing.plain(model))
     axes.step(front["parameters"], front[objective], where="post", color="grey", zorder=1, label="Pareto front")
-    axes.set(xlabel="parameters", ylabel=drawing.plain(md.metric_words(objective)), xscale="log", yscale="log")
+    axes.set(xlabel="parameters", ylabel=drawing.plain(report.metric_words(objective)), xscale="log", yscale="log")
     drawing.legend(figure)
     yield "## Error against size"
     yield report.figure(figure, "pareto_front", "No configuration is both smaller and better than one on the front.")
@@ -77,4 +75,5 @@ def _front(report: Report) -> Iterator[str]:
         [md.text(label), f"{row['parameters']:,.0f}", md.number(row[objective]), md.number(row["test_mse"])]
         for label, row in front.iterrows()
     ]
-    yield md.table(["Configuration", "Parameters", md.text(md.metric_words(objective)), "Test MSE"], rows)
+    heading = md.capital(md.text(report.metric_words(objective)))
+    yield md.table(["Configuration", "Parameters", heading, "Test MSE"], rows)

@@ -1,43 +1,26 @@
 """Our errors beside those of Hu et al., and a verdict on each of their claims."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
+import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-from harness.evaluation.comparisons import Estimate, by_seed, estimate, holm, ratio
+from harness.evaluation.comparisons import ALPHA, Estimate
 from harness.report import markdown as md
 from harness.report.context import Report
 from harness.report.leaderboard import tally
+from harness.report.paper.table import BY_X, INDIFFERENT, LARGEST_VALUES, RARE_ROWS, PaperTable
+from harness.report.verdicts import Comparison
 
-# MSE and MAE as printed in Tables 3 and 4 of "Aerodynamic Data Predictions Based on Multi-task Learning".
-PUBLISHED: dict[str, dict[str, tuple[float, float] | None]] = {
-    "burgers": {
-        "FCN_1": (1.64e-4, 7.71e-3),
-        "FCN_2": (1.85e-4, 8.82e-3),
-        "cGAN_1": (2.63e-4, 1.29e-2),
-        "cGAN_2": None,
-        "MTL_k-means": (1.79e-4, 8.11e-3),
-        "MTL_v": (1.78e-4, 8.91e-3),
-        "MTL_x": (9.86e-5, 6.70e-3),
-    },
-    "cylinder": {
-        "FCN_1": (1.31e-4, 8.44e-3),
-        "FCN_2": (2.45e-4, 8.81e-3),
-        "cGAN_1": (6.35e-4, 1.91e-2),
-        "cGAN_2": None,
-        "MTL_k-means": (8.51e-5, 6.80e-3),
-        "MTL_x": (8.01e-5, 6.28e-3),
-        "MTL_Ma": (7.65e-5, 6.32e-3),
-    },
-}
 _NEGLIGIBLE, _NEARLY_ALWAYS = 1.5, 0.9
-_INDIFFERENT, _SINGLE = "The allocation hardly matters", "One cluster is active at a time"
-_RARE = "The gain is in the rare rows"
+_SINGLE = "One cluster is active at a time"
+# The metric where the gain should be, the one beside it, and the words for each of the two comparisons.
 _GAINS = {
-    _RARE: ("test_tail_mse", "test_bulk_mse", "in the tail", "tail over the rest"),
-    "The gain is in each output's largest 5 %": ("test_band5_mse", "test_mse", "in the top 5 %", "top over all rows"),
+    RARE_ROWS: ("test_tail_mse", "test_bulk_mse", "in the tail", "tail over the rest"),
+    LARGEST_VALUES: ("test_band5_mse", "test_mse", "in the top 5 %", "top over all rows"),
 }
 _BEATS_FCN = {rival: f"MTL beats {rival}" for rival in ("the paper's FCNs", "an FCN of equal size")}
 _RULES = (
@@ -57,7 +40,7 @@ class _Column:
 
     condition: str
     gate: str
-    comparisons: dict[str, dict[str, Estimate]]  # by claim, then by what is compared
+    ratios: dict[str, dict[str, Estimate]]  # by claim, then by what is compared
     verdicts: dict[str, str]
 
     @property
@@ -65,131 +48,141 @@ class _Column:
         return ", ".join(filter(None, [md.text(self.condition), self.gate]))
 
 
-def _columns(report: Report) -> list[_Column]:
-    gates = report.settings["gate"].dropna().unique() if "gate" in report.settings else []
-    return [_column(report, condition, gate) for condition in report.conditions for gate in gates]
+def _columns(paper: PaperTable, report: Report) -> list[_Column]:
+    columns = []
+    for condition, gate in product(report.conditions, report.settings["gate"].dropna().unique()):
+        claims = _comparisons_behind(paper, report, condition, gate)
+        judged = iter(report.verdicts.judge([pair for pairs in claims.values() for pair in pairs.values()]))
+        ratios = {claim: {name: next(judged) for name in pairs} for claim, pairs in claims.items() if pairs}
+        verdicts = {claim: verdict_on(claim, list(found.values())) for claim, found in ratios.items()}
+        columns.append(_Column(condition, gate, ratios, verdicts | {_SINGLE: _one_active(report, condition, gate)}))
+    return columns
 
 
-def _column(report: Report, condition: str, gate: str) -> _Column:
-    def fits_of(chosen: pd.Series) -> dict[str, pd.DataFrame]:
+def _comparisons_behind(
+    paper: PaperTable, report: Report, condition: str, gate: str
+) -> dict[str, dict[str, Comparison]]:
+    def labels(chosen: pd.Series) -> dict[str, str]:
+        return {model: str(label) for label, model in report.settings.loc[chosen, "model"].items()}
+
+    def pairs(first: dict[str, str], second: dict[str, str], metric: str = "test_mse") -> dict[str, Comparison]:
         return {
-            model: report.fits(str(label), condition) for label, model in report.settings.loc[chosen, "model"].items()
+            f"{a} / {b}": report.pair(first[a], second[b], metric, condition)
+            for a, b in product(first, second)
+            if a != b
         }
 
     family, sized = report.settings["family"], report.settings.index.isin(report.sized.index)
-    mtl, fcn = fits_of(report.settings["gate"] == gate), fits_of((family == "fcn") & ~sized)
-
-    def against(own: dict[str, pd.DataFrame], rivals: dict[str, pd.DataFrame]) -> dict[str, Estimate]:
-        return {f"{a} / {b}": ratio(own[a], rivals[b], "test_mse") for a, b in product(own, rivals) if a != b}
-
-    claims = {
-        "MTL beats the paper's FCNs": against(mtl, fcn),
-        "MTL beats an FCN of equal size": against(mtl, fits_of((family == "fcn") & sized)),
-        "MTL beats the cGANs": against(mtl, fits_of(family == "cgan")),
+    mtl, fcn = labels(report.settings["gate"] == gate), labels((family == "fcn") & ~sized)
+    among = pairs(mtl, mtl)
+    particular = {
+        BY_X: {name: pair for name, pair in among.items() if name.startswith("MTL_x / ")},
+        INDIFFERENT: {f"{a} / {b}": among[f"{a} / {b}"] for a, b in combinations(mtl, 2)},
     }
-    if report.spec.data.source == "burgers":
-        claims["Partition by x is best"] = against({name: own for name, own in mtl.items() if name == "MTL_x"}, mtl)
-    else:
-        claims[_INDIFFERENT] = {f"{a} / {b}": ratio(mtl[a], mtl[b], "test_mse") for a, b in combinations(mtl, 2)}
-    # On the cylinder the least dense values are middling ones, while the paper has the largest in mind.
-    for claim in [_RARE] if report.spec.data.source == "burgers" else _GAINS:
-        there, elsewhere, where, beside = _GAINS[claim]
-        claims[claim] = {}
-        for a, b in product(mtl, fcn):
-            own, rest = (by_seed(mtl[a], metric) / by_seed(fcn[b], metric) for metric in (there, elsewhere))
-            claims[claim] |= {f"{a} / {b}, {where}": estimate(own), f"{a} / {b}, {beside}": estimate(own / rest)}
-
-    adjusted = iter(holm([found for own in claims.values() for found in own.values()]))
-    claims = {claim: {name: next(adjusted) for name in own} for claim, own in claims.items() if own}
-    verdicts = {claim: _verdict(claim, list(own.values())) for claim, own in claims.items()}
-    shares = [estimate(by_seed(fits, "gate_single").clip(1e-4)) for fits in mtl.values()]
-    holds, fails = all(own.low >= _NEARLY_ALWAYS for own in shares), any(own.high < _NEARLY_ALWAYS for own in shares)
-    values = sorted({round(100 * by_seed(fits, "gate_single").mean(), 1) for fits in mtl.values()})
-    extent = f"{values[0]:g}" + f" to {values[-1]:g}" * (len(values) > 1)
-    verdicts[_SINGLE] = f"**{'holds' if holds else 'fails' if fails else 'not shown'}** ({extent} % of rows)"
-    return _Column(condition, gate, claims, verdicts)
+    for claim, (there, elsewhere, where, beside) in _GAINS.items():
+        particular[claim] = {}
+        for name, pair in pairs(mtl, fcn, there).items():
+            particular[claim] |= {f"{name}, {where}": pair, f"{name}, {beside}": replace(pair, beside=elsewhere)}
+    return {
+        "MTL beats the paper's FCNs": pairs(mtl, fcn),
+        "MTL beats an FCN of equal size": pairs(mtl, labels((family == "fcn") & sized)),
+        "MTL beats the cGANs": pairs(mtl, labels(family == "cgan")),
+        **{claim: particular[claim] for claim in paper.claims},
+    }
 
 
-def _verdict(claim: str, found: list[Estimate]) -> str:
-    outcomes = [own.verdict for own in found if own.count]
-    if not outcomes:
-        return "**not shown** (no pair of sound fits)"
+def verdict_on(claim: str, ratios: list[Estimate]) -> str:
+    ratios = [ratio for ratio in ratios if ratio.seeds]
+    if not ratios:
+        return "**not shown** (no pair of fits ended well)"
+    if claim == INDIFFERENT:
+        gaps = [max(ratio.value, 1 / ratio.value) for ratio in ratios]
+        close = all(ratio.low > 1 / _NEGLIGIBLE and ratio.high < _NEGLIGIBLE for ratio in ratios)
+        apart = any(ratio.verdict != "not shown" and gap > _NEGLIGIBLE for ratio, gap in zip(ratios, gaps, strict=True))
+        return f"**{_word(close, apart)}** (up to {md.factor(max(gaps))}× apart)"
+    outcomes = [ratio.verdict for ratio in ratios]
     if claim in _GAINS:  # a pair of models is for it only if both of its comparisons are
         pairs = [{tail, excess} for tail, excess in zip(outcomes[::2], outcomes[1::2], strict=False)]
         outcomes = ["worse" if "worse" in pair else "better" if pair == {"better"} else "not shown" for pair in pairs]
-    if claim == _INDIFFERENT:
-        close = all(own.low > 1 / _NEGLIGIBLE and own.high < _NEGLIGIBLE for own in found)
-        apart = any(own.verdict != "not shown" and max(own.value, 1 / own.value) > _NEGLIGIBLE for own in found)
-        widest = max(max(own.value, 1 / own.value) for own in found if own.count)
-        return f"**{'holds' if close else 'fails' if apart else 'not shown'}** (up to {md.factor(widest)}× apart)"
     wins, losses = outcomes.count("better"), outcomes.count("worse")
-    word = (
-        "holds"
-        if wins == len(outcomes)
-        else "mixed"
-        if wins and losses
-        else "holds in part"
-        if wins
-        else "fails"
-        if losses
-        else "not shown"
-    )
+    word = _word(wins > 0, losses > 0)
+    if 0 < wins < len(outcomes):
+        word = "mixed" if losses else "holds in part"
     return f"**{word}** ({wins} for, {losses} against, of {len(outcomes)})"
 
 
-def finding(report: Report) -> Iterator[str]:
-    if not report.follows_paper or not (columns := _columns(report)):
+def _word(holds: bool, fails: bool) -> str:
+    return "holds" if holds else "fails" if fails else "not shown"
+
+
+def _one_active(report: Report, condition: str, gate: str) -> str:
+    """This claim is about the training rows themselves, so only the seeds vary."""
+    fits = report.results.query("status == 'ok' and condition == @condition and gate == @gate")
+    if fits.empty:
+        return "**not shown** (no fit ended well)"
+    shares = fits.groupby("label")["gate_single"].agg(["mean", "sem", "count"])
+    reach = stdtrit(shares["count"] - 1, 1 - ALPHA / 2) * shares["sem"]
+    word = _word((shares["mean"] - reach >= _NEARLY_ALWAYS).all(), (shares["mean"] + reach < _NEARLY_ALWAYS).any())
+    ends = np.unique(shares["mean"].agg(["min", "max"]).round(3))
+    return f"**{word}** ({' to '.join(f'{100 * end:g}' for end in ends)} % of rows)"
+
+
+def finding(paper: PaperTable, report: Report) -> Iterator[str]:
+    if not (columns := _columns(paper, report)):
         return
     for condition in report.conditions:
-        column = next(own for own in columns if own.condition == condition)
+        column = next(column for column in columns if column.condition == condition)
         spans = [
-            f"{md.factor(min(values))}× to {md.factor(max(values))}× that of {rival}"
+            f"{md.factors(values)} that of {rival}"
             for rival, claim in _BEATS_FCN.items()
-            if (values := [own.value for own in column.comparisons.get(claim, {}).values() if own.count])
+            if (values := [ratio.value for ratio in column.ratios.get(claim, {}).values() if ratio.seeds])
         ]
-        yield f"With {column.title} gates, the multi-task models' test MSE is {md.listed(spans)}." if spans else ""
+        if spans:
+            words = report.compared_words("test_mse")
+            yield f"With {column.title} gates, the multi-task models' {words} is {md.listed(spans)}."
     yield _side_by_side("Claim", {column.title: column.verdicts for column in columns})
     yield "“For” and “against” count paired comparisons, listed below. The equal-size test is not the paper's."
 
 
-def section(report: Report) -> Iterator[str]:
-    if not report.follows_paper:
-        return
-    published = PUBLISHED[report.spec.data.source]
+def errors(paper: PaperTable, report: Report) -> Iterator[str]:
     yield "## Our errors beside the paper's"
     yield (
-        "The paper is Hu et al., “Aerodynamic Data Predictions Based on Multi-task Learning”. It trains for “2000 "
-        "iterations”, which may mean steps or epochs. A cGAN has diverged if its losses are not finite, or if it ends "
-        "with a validation error above that of predicting the mean."
-        + " Its cylinder table is private; ours is solved anew at Re 40."
-        * (report.spec.data.source == "cylinder")
-    )
-    extras = ["test_tail_mse", "test_marked_mse" if "test_marked_mse" in report.results else "test_band5_mse"]
+        "The paper is Hu et al., “Aerodynamic Data Predictions Based on Multi-task Learning”. Its errors and these are "
+        "scaled. It trains for “2000 iterations”, which may mean steps or epochs. A cGAN has diverged if its losses "
+        "are not finite, or if it ends with a validation error above that of predicting the mean. "
+        f"{paper.remark}"
+    ).strip()
+    extras = [metric for metric in ("test_tail_mse", paper.rare_metric) if metric in report.results]
+    header = ["Model", "Seeds", "Test MSE", "Paper", "Test MAE", "Paper"]
     for condition in report.conditions:
         rows = []
-        for label, model in report.settings["model"].items():
-            fits = report.fits(str(label), condition)
-            theirs = [md.number(value) for value in published.get(model) or ()] or [
-                "diverges" if model in published else "–"
-            ] * 2
-            ours = [md.with_interval(estimate(by_seed(fits, metric))) for metric in ("test_mse", "test_mae")]
-            rest = [md.number(estimate(by_seed(fits, metric)).value) for metric in extras]
-            rows.append([md.text(label), tally(fits), ours[0], theirs[0], ours[1], theirs[1], *rest])
-        yield f"### {md.text(condition)}" if condition else ""
-        yield md.table(
-            ["Model", "Seeds", "Test MSE", "Paper", "Test MAE", "Paper", *map(md.metric_words, extras)], rows
-        )
-    if columns := _columns(report):
-        yield from ["## The comparisons behind the verdicts", _RULES]
-        for claim in dict.fromkeys(claim for column in columns for claim in column.comparisons):
-            judged = {
-                column.title: {md.text(name): md.judged(own) for name, own in column.comparisons.get(claim, {}).items()}
-                for column in columns
-            }
-            yield _side_by_side(claim, judged)
+        for label, model in zip(report.settings.index, report.settings["model"], strict=True):
+            printed = paper.published.get(model, (None, None))
+            theirs = [md.number(value) for value in printed] if printed else ["diverges", "diverges"]
+            ours = [md.with_interval(report.error(label, metric, condition)) for metric in ("test_mse", "test_mae")]
+            rest = [md.number(report.typical(label, metric, condition)) for metric in extras]
+            seeds = tally(report.fits(label, condition))
+            rows.append([md.text(label), seeds, ours[0], theirs[0], ours[1], theirs[1], *rest])
+        if condition:
+            yield f"### {md.text(condition)}"
+        yield md.table([*header, *(md.capital(md.text(report.metric_words(metric))) for metric in extras)], rows)
+
+
+def comparisons(paper: PaperTable, report: Report) -> Iterator[str]:
+    if not (columns := _columns(paper, report)):
+        return
+    yield from ["## The comparisons behind the verdicts", _RULES]
+    for claim in dict.fromkeys(claim for column in columns for claim in column.ratios):
+        judged = {
+            column.title: {md.text(name): md.judged(ratio) for name, ratio in column.ratios.get(claim, {}).items()}
+            for column in columns
+        }
+        yield _side_by_side(claim, judged)
 
 
 def _side_by_side(heading: str, columns: dict[str, dict[str, str]]) -> str:
     """A column lacks a row where a model was not given its gate."""
-    names = dict.fromkeys(name for own in columns.values() for name in own)
-    return md.table([heading, *columns], [[name, *(own.get(name, "–") for own in columns.values())] for name in names])
+    names = dict.fromkeys(name for cells in columns.values() for name in cells)
+    return md.table(
+        [heading, *columns], [[name, *(cells.get(name, "–") for cells in columns.values())] for name in names]
+    )

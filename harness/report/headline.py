@@ -1,0 +1,78 @@
+"""What opens every report: the saved model's error in the user's units, and whatever qualifies it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.data.study_data import format1_keeps_cases
+from harness.evaluation.headline import Headline, resampled_rmse
+from harness.report import markdown as md
+from harness.report import wording
+from harness.report.context import Report
+
+_ENOUGH_CASES = 200
+_POOR = 0.5  # an RMSE above this share of the output's standard deviation
+
+
+def expected_of(report: Report) -> Headline:
+    if "expected" in report.winner:
+        return Headline.model_validate(report.winner["expected"])
+    # Format 1 stated none. Its out-of-fold errors are those of single fits, so they serve only where they must.
+    held_out, noun = report.held_out, report.dataset.split.noun
+    rows = held_out.test | (len(np.unique(held_out.cases[held_out.test])) < _ENOUGH_CASES)
+    return resampled_rmse(held_out.errors[rows], held_out.cases[rows], report.table.outputs, noun)
+
+
+def section(report: Report) -> Iterator[str]:
+    yield "## How good the model is"
+    if report.ranking.empty:
+        yield "No fit ended well, so there is no model and nothing to compare."
+    elif not report.winner:
+        yield "No model was saved: none that can be saved ended well with every seed."
+    else:
+        yield from _errors(report, expected_of(report))
+        yield from _cautions(report)
+
+
+def _errors(report: Report, expected: Headline) -> Iterator[str]:
+    deviations = dict(zip(report.table.outputs, report.dataset.rows.y.std(0), strict=True))
+    shares = {name: error.rmse / (deviations[name] or np.nan) for name, error in expected.outputs.items()}
+    shown = list(shares)
+    if len(shown) > wording.MOST_OUTPUTS:
+        shown = sorted(shares, key=lambda name: -np.nan_to_num(shares[name]))[: wording.MOST_OUTPUTS]
+    errors = [expected.outputs[name] for name in shown]
+    columns = {
+        "Output": [md.text(name) for name in shown],
+        "RMSE": [f"**{wording.physical(error.rmse)}**" for error in errors],
+        f"{md.percent(expected.level)} range": [wording.error_range(error) for error in errors],
+        "Share of its standard deviation": [md.small_percent(shares[name]) for name in shown],
+    }
+    yield f"{md.text(wording.basis(expected))}{report.under_reference}."
+    between = [np.nan if error.between_lines is None else error.between_lines for error in errors]
+    on_grid = not np.isnan(between).all()
+    if on_grid:
+        columns["RMSE between the grid's lines"] = [f"**{wording.physical(value)}**" for value in between]
+    yield md.columns(columns)
+    if len(shown) < len(shares):
+        yield f"These are the least accurate of {len(shares):,} outputs. `model.expected_rmse` has them all."
+    if lines := report.dataset.split.grid:
+        rest = "The figure between them is an estimate." if on_grid else "Between them the error may be larger."
+        yield (
+            f"The table is a grid in {md.listed(map(md.text, lines))}. Held-out rows lie on its lines, so the RMSE "
+            f"and its range hold on the lines. {rest}"
+        )
+    if poor := [md.text(name) for name in shown if shares[name] > _POOR]:
+        yield f"**The model explains little of {md.listed(poor)}**: the error is over half the standard deviation."
+
+
+def _cautions(report: Report) -> Iterator[str]:
+    if "expected" not in report.winner and not format1_keeps_cases(report.table, report.spec):
+        yield (
+            "**An earlier version ran this study, and held out parts of cases.** On a whole new case the error may be "
+            "far larger. Run the study again to measure that."
+        )
+    if config := report.winner.get("best_unsavable"):
+        name = md.text(report.name(report.label_of(config)))
+        yield f"**{name} validated best, but its family cannot be saved.** The saved model is made of the others."
+    for sentence in report.summary.get("refit_failures", []):
+        yield f"**A refit failed.** {md.text(sentence)}"
