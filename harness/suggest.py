@@ -1,11 +1,11 @@
-"""Say which points to simulate next: where a saved model is least sure, and apart from each other.
+"""Say which cases to simulate next: where a saved model is least sure, and apart from each other.
 
     python -m harness.suggest model=runs/table/model count=10 to=next.csv
 
 model   the folder that a study left
-count   how many points; 10 by default
-to      a .csv, .parquet or .xlsx file; without it, the points are printed
-data    a file of the cases that you could run, to choose among; without it, new points within the training data
+count   how many cases; 10 by default. In a table of sweeps or fields, each row stands for a whole new one
+to      a .csv, .parquet or .xlsx file; without it, the cases are printed
+data    a file of the cases that you could run, to choose among; without it, new ones within the training data
 seed    gives another batch
 """
 
@@ -41,7 +41,7 @@ def suggest(words: dict[str, Any]) -> None:
         points = among.loc[points.index]
     if path:
         write_table(points, path)
-        print(f"Wrote {len(points):,} points to {path}, most needed first.")
+        print(f"Wrote {len(points):,} rows to {path}, most needed first.")
     elif len(points):
         print(points.to_string(index=False))
     if len(points) < request.count:

@@ -14,10 +14,14 @@ _SLANTED = 0.03  # the share of draws that may lie outside a large sample of a b
 _HULL_COLUMNS = 4  # in more dimensions a sample's hull leaves out most of the space that was sampled
 
 
-def candidates(domain: Domain, labelled: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def discrete_columns(domain: Domain, labelled: np.ndarray) -> np.ndarray:
+    """bool [features]: labels, constants and small counts, which have no new value to try."""
+    return labelled | [len(at) == 1 or (np.ptp(at) <= _COUNT_RANGE and not (at % 1).any()) for at in domain.levels]
+
+
+def candidates(domain: Domain, discrete: np.ndarray, swept: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows [rows, features], and the case of each. A swept case borrows some points from the nearest training case."""
-    rng, anchors, swept = np.random.default_rng(seed), domain.anchors, domain.swept
-    discrete = labelled | [len(at) == 1 or (np.ptp(at) <= _COUNT_RANGE and not (at % 1).any()) for at in domain.levels]
+    rng, anchors = np.random.default_rng(seed), domain.anchors
     if swept.any():
         _, first, sizes = np.unique(domain.cases, return_index=True, return_counts=True)
         known = np.where(swept, domain.low, np.where(discrete, anchors[first], case_means(anchors, domain.cases)))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.evaluation.neighbours import nearest, tree_of
-from harness.surrogate.candidates import candidates
+from harness.surrogate.candidates import candidates, discrete_columns
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain, case_means
 from trainables.errors import UserError
@@ -32,20 +32,24 @@ def suggest(
     """`held_out` holds the other rows that have been run, with each input's range as 1."""
     if not 1 <= count <= MAX_SUGGESTIONS:
         raise UserError(f"Ask for 1 to {MAX_SUGGESTIONS:,} suggestions, not {count}.")
+    swept = domain.swept
     if among is None:
-        x, cases = candidates(domain, columns.labelled, seed)
+        discrete = discrete_columns(domain, columns.labelled)
+        if (discrete | swept).all():  # no new condition can be made up, but the known ones have room for new points
+            swept = np.zeros_like(swept)
+        x, cases = candidates(domain, discrete, swept, seed)
     else:
         x, form = columns.read(among)
-        cases = np.unique(x[:, ~domain.swept], axis=0, return_inverse=True)[1]
+        cases = np.unique(x[:, ~swept], axis=0, return_inverse=True)[1]
     if not len(x):
         return columns.decode(x)
     points, cases = domain.unit(x), np.unique(cases, return_inverse=True)[1]
     known = np.vstack([domain.unit(domain.anchors), held_out])
     # Of the cases that a user offers, one at known conditions may still hold new points.
-    measured = ~domain.swept if among is None else slice(None)
+    measured = ~swept if among is None else slice(None)
     novelty = nearest(tree_of(known[:, measured]), points[:, measured], 1)[0][:, 0]
     doubt = _doubt(predict, half_width, domain, x)
-    each = case_means(np.column_stack([doubt, novelty, points[:, ~domain.swept]]), cases)
+    each = case_means(np.column_stack([doubt, novelty, points[:, ~swept]]), cases)
     rows = [np.flatnonzero(cases == case) for case in _spread_out(each[:, 0], each[:, 1], each[:, 2:], count)]
     if among is None:
         return columns.decode(x[[within[doubt[within].argmax()] for within in rows]])

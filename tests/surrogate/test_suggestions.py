@@ -45,6 +45,12 @@ def test_each_suggestion_for_a_swept_table_is_a_new_case():
     assert len(points) == 5 and cdist(points[:, :3], designs).min() > 0.1 and pdist(points[:, :3]).min() > 0.1
 
 
+def test_sweeps_that_differ_only_in_a_count_get_new_points():
+    x, cases = swept(np.array([[2.0], [3], [4]]), np.linspace(0, 1, 9)[:, None])
+    points = suggested_for(x, cases, 5)
+    assert len(points) == 5 and set(points[:, 0]) <= {2, 3, 4} and cdist(points, x).min() > 0.03
+
+
 def test_offered_cases_are_suggested_whole():
     along = np.linspace(0, 1, 20)[:, None]
     x, cases = swept(np.r_[0:0.3:6j, 0.9:1:4j][:, None], along)

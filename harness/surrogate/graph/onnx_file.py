@@ -76,5 +76,5 @@ class _Writer:
             case "lookup":
                 return self.node("Gather", operands[0], self.cast(operands[1], TensorProto.INT64))
             case "erf":  # onnxruntime has it only in float32
-                return self.cast(self.node("Erf", self.cast(*operands, to=TensorProto.FLOAT)))
+                return self.cast(self.node("Erf", self.cast(operands[0], TensorProto.FLOAT)))
         return self.node(_DIRECT[operation], *operands)

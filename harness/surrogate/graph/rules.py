@@ -43,7 +43,9 @@ def _clamp(x: Value, low: Value = None, high: Value = None) -> Value:
 
 
 def _power(x: Value, exponent: Value) -> Value:
-    return reduce(np.multiply, [x] * int(exponent)) if np.isscalar(exponent) and exponent in (1, 2, 3) else x**exponent
+    if isinstance(exponent, int | float) and exponent in (1, 2, 3):
+        return reduce(np.multiply, [x] * int(exponent))
+    return x**exponent
 
 
 def _sign(x: Value) -> Value:
