@@ -1,71 +1,112 @@
-"""An ensemble's weights, from out-of-fold predictions."""
+"""An ensemble's weights from out-of-fold errors, and how much choosing them on those errors flatters the result."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
 
-LEAST_GAIN = 0.01  # the share of an output's squared error that a further member must remove
-FOLDS = 8
+from harness.evaluation.cases import bundles
+
+MOST_BUNDLES, RESAMPLES = 128, 32
+WORST_RATIO = 2.5  # a member's RMSE over the best candidate's: one that is worse helps by luck, if at all
+LEAST_WEIGHT = 0.04
+# Both priors are worth a few cases, so they decide on a small table and fade on a large one.
+AVERAGE_PRIOR = 2.5  # towards inverse-variance weights, which are a plain average of near-equals
+SIMPLE_PRIOR = 4.0  # towards the simple candidate
+_LARGEST = 1e50  # an error, over the best candidate's RMSE; it stands in for larger and missing ones
 
 
-def blend_weights(predicted: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
-    """Weights [candidates, outputs] for `predicted` [candidates, rows, outputs] of `y` [rows, outputs].
+@dataclass(frozen=True)
+class Blend:
+    weights: np.ndarray  # [candidates, outputs]: not negative, and summing to 1 for each output
+    optimism: np.ndarray  # [outputs]: the error to expect on new cases, over that on the cases that set the weights
 
-    They are non-negative, sum to 1 for each output, and use at most `most` candidates in all. A member is judged on
-    rows that did not set its weight, so a small table gets a small ensemble.
+
+def blend(errors: np.ndarray, cases: np.ndarray, most: int, simple: int | None = None) -> Blend:
+    """At most `most` candidates, from their `errors` [candidates, rows, outputs]. Each output has its own weights.
+
+    `cases` gives each row's case. The candidate at place `simple` is preferred until another is shown better.
     """
-    usable = [number for number, own in enumerate(predicted) if (abs(own) < 1e100).all()]
-    if not usable or most < 1:
-        raise ValueError("An ensemble needs room for one candidate with finite predictions.")
-    scales = np.where(np.ptp(y, axis=0) > 0, y.std(0), 1)
-    outputs = [_Errors((predicted[usable, :, n] - y[:, n]) / scale) for n, scale in enumerate(scales)]
-    pool = _select(outputs, list(range(len(usable))), most)
-    weights = np.zeros((len(predicted), len(outputs)))
-    for number, output in enumerate(outputs):
-        members = _select([output], pool, most)
-        weights[np.array(usable)[members], number] = output.weights(members)
-    return weights
+    bundle = bundles(cases, MOST_BUNDLES)
+    prior = np.full(len(errors), AVERAGE_PRIOR)
+    if simple is not None:
+        prior[np.arange(len(errors)) != simple] += SIMPLE_PRIOR
+    ridge = prior / len(np.unique(cases))
+    by_bundle = [_tempered(_products(errors[:, :, output], bundle)) for output in range(errors.shape[2])]
+    totals = [products.sum(0) for products in by_bundle]
+
+    def weights_of(pool: list[int]) -> np.ndarray:
+        return np.column_stack([_weights(total, ridge, np.array(pool)) for total in totals])
+
+    def log_loss(pool: list[int]) -> float:
+        return sum(np.log(_loss(total, column)) for total, column in zip(totals, weights_of(pool).T, strict=True))
+
+    everyone = np.arange(len(errors))
+    pool = np.flatnonzero(weights_of(everyone.tolist()).any(1)).tolist()
+    while len(pool) > most:
+        pool = min(([kept for kept in pool if kept != dropped] for dropped in pool), key=log_loss)
+    optimism = [_optimism(products, lambda total: _weights(total, ridge, everyone)) for products in by_bundle]
+    return Blend(weights_of(pool), np.array(optimism))
 
 
-class _Errors:
-    """The candidates' errors on one output, kept as their products [folds, candidates, candidates]."""
-
-    def __init__(self, errors: np.ndarray) -> None:
-        self.rows = errors.shape[1]
-        folds = np.array_split(np.random.default_rng(0).permutation(self.rows), FOLDS)
-        self.products = np.stack([part @ part.T for part in (errors[:, rows] for rows in folds)])
-
-    def weights(self, members: list[int]) -> np.ndarray:
-        return self._solve(self.products[:, members][:, :, members].sum(0))
-
-    def cross_validated(self, members: list[int]) -> float:
-        products, total = self.products[:, members][:, :, members], 0.0
-        for fold, own in enumerate(products):
-            weights = self._solve(np.delete(products, fold, 0).sum(0))
-            total += weights @ own @ weights
-        return max(total, 0)
-
-    def _solve(self, products: np.ndarray) -> np.ndarray:
-        """Least squares on the simplex. Worked on correlations, as errors may differ by orders of magnitude."""
-        sizes = np.sqrt(products.diagonal()) + 1e-150
-        # The ridge pulls towards inverse-variance weights, by as much as so few rows leave in doubt.
-        root = np.linalg.cholesky(products / np.outer(sizes, sizes) + np.eye(len(sizes)) / self.rows)
-        weights = nnls(root.T, np.linalg.solve(root, sizes.min() / sizes))[0] * (sizes.min() / sizes)
-        return weights / weights.sum()
+def first_alone(errors: np.ndarray, cases: np.ndarray, scales: np.ndarray) -> Blend:
+    """The first candidate, which was picked as the best for all outputs together, with errors divided by `scales`."""
+    count, _, outputs = errors.shape
+    bundle = np.repeat(bundles(cases, MOST_BUNDLES), outputs)
+    products = _tempered(_products((errors / scales).reshape(count, -1), bundle))
+    optimism = _optimism(products, lambda total: np.eye(count)[total.diagonal().argmin()])
+    return Blend(np.eye(count)[[0] * outputs].T, np.full(outputs, optimism))
 
 
-def _select(outputs: list[_Errors], offered: list[int], most: int) -> list[int]:
-    """Add the candidate that lowers the outputs' summed RMSE most, while one still helps some output enough."""
-    members: list[int] = []
-    best = np.full(len(outputs), np.inf)
-    while len(members) < most:
-        trials = {
-            candidate: np.minimum(best, [output.cross_validated([*members, candidate]) for output in outputs])
-            for candidate in offered
-            if candidate not in members
-        }
-        helpful = [candidate for candidate, errors in trials.items() if (errors < (1 - LEAST_GAIN) * best).any()]
-        if not helpful:
-            break
-        members.append(min(helpful, key=lambda candidate: np.sqrt(trials[candidate]).sum()))
-        best = trials[members[-1]]
-    return members
+def _products(errors: np.ndarray, bundle: np.ndarray) -> np.ndarray:
+    """The sums of products [bundles, candidates, candidates] of `errors` [candidates, rows], in a harmless scale."""
+    with np.errstate(all="ignore"):
+        sizes = np.sqrt(np.mean(errors**2, axis=1))
+        scale = min(sizes[sizes > 0], default=1.0)
+        errors = np.nan_to_num(errors / scale, nan=_LARGEST).clip(-_LARGEST, _LARGEST)
+    parts = np.split(errors[:, np.argsort(bundle)], np.cumsum(np.bincount(bundle))[:-1], axis=1)
+    return np.stack([part @ part.T for part in parts])
+
+
+def _tempered(products: np.ndarray) -> np.ndarray:
+    """A bundle that all good candidates miss by far counts less, or it would set the weights alone."""
+    squares = np.einsum("bcc->bc", products)
+    difficulty = squares[:, squares.sum(0) <= 4 * squares.sum(0).min()].mean(1)
+    return products / (1 + difficulty / (difficulty.mean() or 1))[:, None, None]
+
+
+def _weights(products: np.ndarray, ridge: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Least squares on the simplex, among the candidates in `pool`. It is worked on their correlations."""
+    weights, sizes = np.zeros(len(products)), np.sqrt(products.diagonal()[pool])
+    if not sizes.all():
+        weights[pool[sizes.argmin()]] = 1
+        return weights
+    admitted = sizes <= WORST_RATIO * sizes.min()
+    pool, sizes = pool[admitted], sizes[admitted]
+    correlations = products[np.ix_(pool, pool)] / np.outer(sizes, sizes)
+    root, merits = np.linalg.cholesky(correlations + np.diag(ridge[pool])), sizes.min() / sizes
+    shares = nnls(root.T, np.linalg.solve(root, merits))[0] * merits
+    weights[pool] = np.where(shares >= min(LEAST_WEIGHT * shares.sum(), shares.max()), shares, 0)
+    return weights / weights.sum()
+
+
+def _loss(products: np.ndarray, weights: np.ndarray) -> float:
+    return max(weights @ products @ weights, 1e-100)
+
+
+def _optimism(products: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> float:
+    """Bootstrap bias correction (Tsamardinos et al., 2018): choose on a resample, and score on what it left out.
+
+    The choice made on all cases is scored on the same left-out cases, so that their luck cancels.
+    """
+    final = choose(products.sum(0))
+    ratios = [_loss(left, choose(drawn)) / _loss(left, final) for drawn, left in _resamples(products)]
+    return max(1.0, float(np.exp(np.mean(np.log(ratios)) / 2))) if ratios else 1.0
+
+
+def _resamples(products: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    count = len(products)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    draws = draws[~draws.all(1)]
+    return zip(np.tensordot(draws, products, 1), np.tensordot(draws == 0, products, 1), strict=True)

@@ -1,10 +1,17 @@
-"""The headline: the saved model's error on new cases, and how sure that figure is."""
+"""The headline: the saved model's error on new cases, and how sure that figure is. docs/errors.md has the method."""
 
 import numpy as np
 
+from harness.evaluation.cases import numbered
 from trainables.schema import Schema
 
 LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is reported
+# How far the range reaches below and above the figure, in logarithms. Its square is a sum of these multiples of the
+# sampling variance, of 1 / cases, and of the squared logarithm of the gain. Normal theory gives (2.7, 0, 0), and holds
+# the truth far less often than it says: a few hard cases carry most of the error, and a small sample tends to lack them.
+_BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
+_PRIOR_CASES = 12  # the test cases that the usual difference between fold fits is worth
+_REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.65
 
 
 class OutputError(Schema):
@@ -22,15 +29,40 @@ class Headline(Schema):
     cases: int
     level: float = LEVEL
 
+    def on_grid(self, further: np.ndarray) -> "Headline":
+        """With the RMSE between the grid's lines, where each output has a `further` error."""
+        outputs = {
+            name: error.model_copy(update={"between_lines": float(np.hypot(error.rmse, extra))})
+            for (name, error), extra in zip(self.outputs.items(), further, strict=True)
+        }
+        return self.model_copy(update={"outputs": outputs})
 
-def resampled_rmse(errors: np.ndarray, cases: np.ndarray, outputs: list[str], noun: str) -> Headline:
-    """From `errors` [rows, outputs], by resampling whole cases."""
-    case = np.unique(cases, return_inverse=True)[1]
-    rows = np.bincount(case)
-    squares = np.column_stack([np.bincount(case, column**2) for column in errors.T])
-    counts = np.random.default_rng(0).exponential(size=(200, len(rows)))
-    draws = np.sqrt(counts @ squares / (counts @ rows)[:, None])
-    figures = zip(np.sqrt(squares.sum(0) / rows.sum()), *np.quantile(draws, [0.05, 0.95], axis=0), strict=True)
-    stated = [OutputError(rmse=rmse, low=low, high=high) for rmse, low, high in figures]
-    basis = f"new {noun}; from {len(rows):,} held out"
-    return Headline(outputs=dict(zip(outputs, stated, strict=True)), basis=basis, cases=len(rows))
+
+def headline(
+    errors: np.ndarray, cases: np.ndarray, outputs: list[str], noun: str, gain: np.ndarray | float = 1.0
+) -> Headline:
+    """From the `errors` [rows, outputs] of fits on `cases` [rows] that they did not see, and the saved model's `gain`."""
+    case = numbered(cases)
+    rows, unit = np.bincount(case), abs(errors).max(0) + 1e-300
+    squares = np.column_stack([np.bincount(case, column**2) for column in (errors / unit).T])
+    rmse = gain * unit * np.sqrt(squares.sum(0) / rows.sum())
+    # The variance of log(rmse) under resampling whole cases, to first order
+    sampling = ((squares / (squares.sum(0) + 1e-300) - (rows / rows.sum())[:, None]) ** 2).sum(0) / 4
+    doubts = np.stack(np.broadcast_arrays(sampling, 1 / len(rows), np.log(gain) ** 2))
+    low, high = rmse / np.exp(np.sqrt(_BELOW @ doubts)), rmse * np.exp(np.sqrt(_ABOVE @ doubts))
+    stated = {name: OutputError(rmse=rmse[n], low=low[n], high=high[n]) for n, name in enumerate(outputs)}
+    return Headline(outputs=stated, basis=f"new {noun}; from {len(rows):,} held out", cases=len(rows))
+
+
+def gain_of_saved(deviation: np.ndarray, error: np.ndarray, cases: int, fits: int, refitted: bool) -> np.ndarray:
+    """The saved model's error over one fold fit's, for each output.
+
+    At a case that none of them saw, E(fit - y)² = E(mean - y)² + E(fit - mean)², where `mean` is that of the `fits`.
+    `deviation` and `error` are the sizes of fit - mean and of fit - y; the first was measured on that many `cases`.
+    A refit has also seen the cases that the fits lacked, which gains more where the fits differ more.
+    """
+    most = 1 - 1 / fits  # the last term's share, if the fits' errors were independent
+    usual = min(most / 3, 1.6 / fits)  # with more folds, each fit lacks fewer cases
+    measured = np.minimum((np.minimum(deviation, error) / (error + 1e-300)) ** 2, most)
+    gain = np.sqrt(1 - (cases * measured + _PRIOR_CASES * usual) / (cases + _PRIOR_CASES))
+    return np.maximum(gain**_REFIT_POWER, _BEST_REFIT_GAIN) if refitted else gain

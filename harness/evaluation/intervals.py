@@ -1,97 +1,103 @@
-"""Locally adaptive conformal intervals: the size of nearby held-out errors, times a calibrated factor."""
+"""Intervals: the local scale of the error, times the factor that covers the held-out cases."""
 
-import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.evaluation.neighbours import nearest, tree_of
+from harness.evaluation.error_scale import ErrorScale
 from trainables.rarity import in_tail
 
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
-
 MAX_ROWS = 20_000
-NEIGHBOURS, FOLDS = 12, 10
-_CHUNK_ROWS = 16_384
-_FLOOR = 1e-3  # of the mean error: a run of exact predictions must not promise a zero error beside it
+FREEDOM, _MEAN_ROOT = 4, 0.8986  # scores are taken to follow Student's t with this freedom; its mean of sqrt(|t|)
+_PRIOR_MISSES = 3  # that shape is worth as much as this many scores seen beyond the level
+_MARGIN = 2.5  # over the number of cases: a few cases tend to be easier than the rest
+_LEAST_TAIL_ROWS = 30
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Predictions for rows of the table, each made by fits that did not train on that row."""
+    """Predictions for rows of the table, each made by fits that did not train on that row's case."""
 
     rows: np.ndarray  # int [rows]
     predicted: np.ndarray  # [rows, outputs]
+    disagreement: np.ndarray | float = 0.0  # [rows, outputs]: the members' weighted standard deviation
+    optimism: np.ndarray | float = 1.0  # [outputs]: see `Blend`
+    gain: np.ndarray | float = 1.0  # [outputs]: the saved model's error, over that of such a fit
 
 
 @dataclass(frozen=True)
-class Calibration:
-    points: np.ndarray  # [rows, features], with each input's range as 1
-    predicted: np.ndarray  # [rows, outputs]
-    errors: np.ndarray  # [rows, outputs], absolute
-    scores: np.ndarray  # [rows, outputs]: each error over the size that the other rows led one to expect
+class Calibration(ErrorScale):
+    scores: np.ndarray  # [rows, outputs]: the saved model's errors to expect, over their scale
+    cases: np.ndarray  # []: their number
+    least: np.ndarray  # [outputs]: for an output that spans decades, its value nearest to 0; otherwise 0
 
     @classmethod
-    def learn(cls, points: np.ndarray, predicted: np.ndarray, y: np.ndarray, groups: np.ndarray) -> "Calibration":
-        """A row is scored without its own group, whose errors resemble its own more than any will a new group's."""
-        rng = np.random.default_rng(0)
-        kept = rng.permutation(len(y))[:MAX_ROWS]
-        points, predicted, errors = points[kept], predicted[kept], abs(predicted - y)[kept]
-        names, group = np.unique(groups[kept], return_inverse=True)
-        fold = (rng.permutation(len(names))[group] if len(names) > 1 else np.arange(len(kept))) % FOLDS
-        whole, expected = cls(points, predicted, errors, errors), errors.copy()
-        for scored in (fold == number for number in np.unique(fold)):
-            if not scored.all():
-                others = cls(points[~scored], predicted[~scored], errors[~scored], errors[~scored])
-                expected[scored] = others.typical_error(points[scored], predicted[scored])
-        return replace(whole, scores=errors / np.where(expected > 0, expected, errors.mean(0) + 1e-300))
+    def calibrate(
+        cls, held_out: HeldOut, points: np.ndarray, y: np.ndarray, cases: np.ndarray, least: np.ndarray
+    ) -> "Calibration":
+        """`points`, `y` and `cases` are those of the held-out rows."""
+        kept = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+        predicted, disagreement = held_out.predicted[kept], np.broadcast_to(held_out.disagreement, y.shape)[kept]
+        errors = abs(predicted - y[kept])
+        knees = np.where(least != 0, abs(least) + np.median(errors, axis=0), 0)
+        scale, scores = ErrorScale.learn(points[kept], predicted, errors, disagreement, cases[kept], knees)
+        # Members that are better also disagree less, so the scale already holds that part of the gain.
+        scores *= held_out.optimism * held_out.gain ** (1 - scale.powers[:, -1])
+        return cls(**vars(scale), scores=scores, cases=np.array(len(np.unique(cases[kept]))), least=least)
 
     @property
     def highest_level(self) -> float:
-        return len(self.scores) / (len(self.scores) + 1)
-
-    @cached_property
-    def span(self) -> np.ndarray:
-        return np.ptp(self.predicted, axis=0)
-
-    @cached_property
-    def _tree(self) -> "KDTree":
-        return tree_of(self._placed(self.points, self.predicted))
-
-    def _placed(self, points: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """Rows are near if their inputs and their predictions are, so that a rare value is judged by rare values."""
-        scale = np.where(self.span > 0, self.span, np.inf) * math.sqrt(len(self.span))
-        return np.hstack([points, np.nan_to_num(predicted / scale).clip(-1e100, 1e100)])
-
-    def typical_error(self, points: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        placed, typical = self._placed(points, predicted), np.empty_like(predicted)
-        for start in range(0, len(placed), _CHUNK_ROWS):
-            rows = nearest(self._tree, placed[start : start + _CHUNK_ROWS], NEIGHBOURS)[1]
-            weights = 1 / np.arange(3, rows.shape[1] + 3)
-            typical[start : start + _CHUNK_ROWS] = weights @ self.errors[rows] / weights.sum()
-        return typical + _FLOOR * self.errors.mean(0)
+        """The shape of the scores is trusted a little way past the largest one."""
+        return 1 - 1 / (4 * (len(self.scores) + 1))
 
     def half_width(
-        self, points: np.ndarray, predicted: np.ndarray, spread: np.ndarray, beyond: np.ndarray, level: float
+        self, points: np.ndarray, predicted: np.ndarray, disagreement: np.ndarray, level: float
     ) -> np.ndarray:
-        """[rows, outputs]. `spread` is the error that the model itself betrays; `beyond` is `Domain.beyond`."""
+        """[rows, outputs], for rows like the held-out ones."""
         if level > self.highest_level:
             return np.full_like(predicted, np.inf)
-        overall = np.array([_quantile(scores, level) for scores in self.scores.T])
-        tail = in_tail(self.predicted, np.vstack([self.predicted, predicted]))
-        known, asked = np.split(tail, [len(self.scores)])
-        in_tails = [_quantile(scores[rare], level) for scores, rare in zip(self.scores.T, known.T, strict=True)]
-        conformal = np.where(asked, np.maximum(in_tails, overall), overall) * self.typical_error(points, predicted)
-        # No held-out row speaks for places between a grid's lines or off the data, so these two terms are guesses.
-        normal, away = NormalDist().inv_cdf((1 + level) / 2), beyond[:, None]
-        return np.maximum(conformal, normal * spread) * (1 + 10 * away) + normal * self.span * away**2 / (1 + 2 * away)
+        overall = np.array([self._factor(scores, level) for scores in self.scores.T])
+        known, asked = rare_predictions(self.predicted, predicted)
+        in_tails = [
+            self._factor(scores[rare], level) if rare.sum() >= _LEAST_TAIL_ROWS else 0
+            for scores, rare in zip(self.scores.T, known.T, strict=True)
+        ]
+        return np.where(asked, np.maximum(in_tails, overall), overall) * self.at(points, predicted, disagreement)
+
+    def _factor(self, scores: np.ndarray, level: float) -> float:
+        """The scores' quantile. With few cases it is erratic, so it is pulled towards that of a fitted shape."""
+        from scipy.special import stdtrit  # plain prediction need not wait for this import
+
+        cases = min(int(self.cases), len(scores))
+        freedom = 1 / (1 / FREEDOM + 1 / cases)  # the scale's own uncertainty makes the tail heavier
+        fitted = (np.sqrt(scores).mean() / _MEAN_ROOT) ** 2 * stdtrit(freedom, (1 + level) / 2)
+        misses = (1 - level) * np.sqrt(cases * len(scores))  # a case's rows are neither one score nor independent
+        trust = misses / (misses + _PRIOR_MISSES)
+        return float(np.quantile(scores, level) ** trust * fitted ** (1 - trust) * (1 + _MARGIN / int(self.cases)))
+
+    def bounds(self, predicted: np.ndarray, half_width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper ones. Those of an output that spans decades keep its sign."""
+        low, high = predicted - half_width, predicted + half_width
+        if self.least.any():
+            sign, least = np.sign(self.least), abs(self.least)
+            size = predicted * sign
+            near = np.maximum(size - half_width, np.where(size > 0, np.minimum(size, least), least) / 10)
+            far = np.maximum(size + half_width, np.where(size > 0, 0, least))
+            low, high = (
+                np.select([sign > 0, sign < 0], [near, -far], low),
+                np.select([sign > 0, sign < 0], [far, -near], high),
+            )
+        return low, high
 
 
-def _quantile(scores: np.ndarray, level: float) -> float:
-    """The score that a new one stays within, with probability `level` at least; the largest if there are too few."""
-    rank = min(math.ceil((len(scores) + 1) * level - 1e-9), len(scores))
-    return float(np.partition(scores, rank - 1)[rank - 1]) if rank else 0.0
+def rare_predictions(known: np.ndarray, asked: np.ndarray) -> list[np.ndarray]:
+    """Whether each value of the two lies in the tail of `known`."""
+    return np.split(in_tail(known, np.vstack([known, asked])), [len(known)])
+
+
+def widened(half: np.ndarray, guess: np.ndarray, beyond: np.ndarray, span: np.ndarray, level: float) -> np.ndarray:
+    """`half` [rows, outputs] where no held-out row can vouch for it: at least a standard error of `guess`, and growing
+    with the distance `beyond` [rows] the data, until it is as large as the output's `span`."""
+    normal, away = NormalDist().inv_cdf((1 + level) / 2), beyond[:, None]
+    return np.maximum(half, normal * guess) * (1 + 10 * away) + normal * span * away**2 / (1 + 2 * away)

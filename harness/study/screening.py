@@ -1,27 +1,50 @@
-"""Models that swing between the lines of a gridded table. Held-out rows lie on the same lines, and cannot show it."""
+"""Faults that held-out rows cannot show. They are looked for at probes: places where the table has no row."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
+from harness.data.dataset import span_of
+from harness.evaluation.moments import rms
+from harness.evaluation.neighbours import nearest, tree_of
 from harness.surrogate.domain import Domain
-from harness.surrogate.grid_lines import Predict, grid_columns, wander
+from harness.surrogate.grid_lines import Predict, between_lines, off_polynomials
 
-_POINTS, _TIMES_USUAL, _HARMLESS = 200, 5, 0.005
+_GRID_PROBES, _TIMES_USUAL, _HARMLESS = 100, 5, 0.005
+_CASE_PROBES, _MOST_CASES, _NEAR_CASES, _LONGEST_STEP = 256, 2000, 5, 0.7
+WILD = 5  # times both the usual deviation and the held-out error
 
 
-def swinging(models: Iterable[Predict], x: np.ndarray, movable: list[int], span: np.ndarray) -> np.ndarray | None:
-    """For each model, whether it strays between the lines far more than most of them do. None if `x` is no grid.
-
-    `movable` lists the columns of `x` that are numbers and not labels.
-    """
-    domain, rng = Domain.learn(x), np.random.default_rng(0)
-    if not (columns := [column for column in grid_columns(domain) if column in movable]):
-        return None
-    points = domain.anchors[rng.integers(len(domain.anchors), size=_POINTS)]
-    for start, column in enumerate(columns):
-        lines, own = domain.levels[column], points[start :: len(columns), column]
-        above = np.searchsorted(lines, own).clip(1, len(lines) - 1)
-        own[:] = (lines[above - 1] + lines[above]) / 2
-    strays = np.array([((wander(own, domain, points, own(points)) / span) ** 2).mean(0) ** 0.5 for own in models])
+def oscillating(models: Iterable[Predict], domain: Domain, columns: list[int], span: np.ndarray) -> np.ndarray:
+    """For each model, whether it strays between the grid's lines, along `columns`, far more than most of them do."""
+    probes = between_lines(domain, columns, _GRID_PROBES, every_column=False)
+    strays = np.array([rms(off_polynomials(model, domain, probes, model(probes)) / span) for model in models])
     return (strays > np.maximum(_TIMES_USUAL * np.median(strays, axis=0), _HARMLESS)).any(1)
+
+
+def new_cases(x: np.ndarray, cases: np.ndarray, conditions: list[int]) -> np.ndarray:
+    """Probes like the rows of new cases: rows whose `conditions` are moved towards or away from a nearby case's."""
+    rng = np.random.default_rng(0)
+    probes = x[rng.integers(len(x), size=_CASE_PROBES)]
+    known = x[rng.permutation(np.unique(cases, return_index=True)[1])[:_MOST_CASES]][:, conditions]
+    if conditions and len(known) > 1:
+        start, span = probes[:, conditions], span_of(known)
+        near = nearest(tree_of(known / span), start / span, _NEAR_CASES + 1)[1][:, 1:]
+        towards = known[near[np.arange(len(near)), rng.integers(near.shape[1], size=len(near))]]
+        steps = rng.uniform(-_LONGEST_STEP, _LONGEST_STEP, (len(near), 1)) * (towards - start)
+        probes[:, conditions] = (start + steps).clip(known.min(0), known.max(0))
+    return probes
+
+
+def wild_fits(predicted: np.ndarray, used: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """bool [fits, outputs]: whether a fit is far from the others, by its `predicted` [fits, probes, outputs].
+
+    An output is judged among the fits that are `used` [fits, outputs] for it, against its held-out RMSE, `error`.
+    At least half of those are never wild.
+    """
+    wild = np.zeros_like(used)
+    for output, fits in enumerate(used.T):
+        values = np.nan_to_num(predicted[fits, :, output], nan=np.inf).clip(-1e150, 1e150)
+        deviations = rms(values - np.median(values, axis=0), axis=1)
+        wild[fits, output] = deviations > WILD * max(np.median(deviations), error[output])
+    return wild

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from harness.evaluation.moments import mixed
 from trainables.families import family
 from trainables.model import Model
 from trainables.task import Arrays
@@ -32,8 +33,10 @@ class Ensemble(nn.Module):
     def __init__(self, parts: Sequence[Part]) -> None:
         super().__init__()
         settings = [family(part.family)(**part.settings) for part in parts]
-        self.smooth = all(own.smooth for own in settings)
-        self.fits = nn.ModuleList(Model(own, part.arrays) for own, part in zip(settings, parts, strict=True))
+        self.smooth = all(each.smooth for each in settings)
+        self.fits = nn.ModuleList(Model(each, part.arrays) for each, part in zip(settings, parts, strict=True))
+        member = np.array([settings.index(each) for each in settings])  # a member's parts have the same settings
+        self._members = [np.flatnonzero(member == first) for first in np.unique(member)]
         self.register_buffer("weights", torch.tensor(np.array([part.weights for part in parts], float)))
 
     def _weighted_fits(self) -> Iterator[tuple[Any, np.ndarray]]:
@@ -50,9 +53,14 @@ class Ensemble(nn.Module):
         """[rows, outputs, features]."""
         return reduce(np.add, (fit.jacobian(x) * weights[:, None] for fit, weights in self._weighted_fits()))
 
-    def predict_with_spread(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The prediction, and its standard error as far as the parts' disagreement shows it."""
-        each = [(fit.predict(x), weights) for fit, weights in self._weighted_fits()]
-        mean = reduce(np.add, (y * weights for y, weights in each))
-        variance = reduce(np.add, ((y - mean) ** 2 * weights for y, weights in each))
-        return mean, np.sqrt(variance / np.maximum(sum(weights > 0 for _, weights in each) - 1, 1))
+    def predict_with_spreads(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The prediction, the standard deviation among members, and the standard error that all the parts betray."""
+        weights = self.weights.cpu().numpy()
+        each = np.stack([fit.predict(x) for fit, _ in self._weighted_fits()])
+        mean, among_parts = mixed(each, weights)
+        totals = np.array([weights[parts].sum(0) for parts in self._members])
+        means = [
+            mixed(each[parts], weights[parts] / np.where(total > 0, total, 1))[0]
+            for parts, total in zip(self._members, totals, strict=True)
+        ]
+        return mean, mixed(np.stack(means), totals)[1], among_parts / np.sqrt(np.maximum((weights > 0).sum(0) - 1, 1))

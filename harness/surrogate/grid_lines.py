@@ -11,13 +11,13 @@ import numpy as np
 from harness.surrogate.domain import Domain
 
 STENCILS = (4, 6)  # lines to a polynomial; where one meets the model by chance, the other seldom does
-MOST_LINES, LEAST_ROWS_A_LINE = 256, 4
+MOST_LINES, LEAST_ROWS_A_LINE, LEAST_CASES_A_LINE = 256, 4, 2
 _STABLE = 8  # on lines so uneven that a polynomial magnifies errors by more than this, it proves nothing
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-def wander(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def off_polynomials(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """How far the predictions `y` [rows, outputs] stray from those polynomials. It is 0 on the lines."""
     squares = np.zeros_like(y)
     for column in grid_columns(domain):
@@ -28,8 +28,27 @@ def wander(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np
 
 
 def grid_columns(domain: Domain) -> list[int]:
+    """The columns with few values that cases share. Where each case has its own, held-out cases lie between lines."""
     most = min(MOST_LINES, len(domain.anchors) / LEAST_ROWS_A_LINE)
-    return [column for column, lines in enumerate(domain.levels) if 1 < len(lines) <= most]
+    cases = domain.cases.max() + 1 if len(domain.cases) else np.inf  # format 1 knows no cases
+    return [
+        column
+        for column, lines in enumerate(domain.levels)
+        if 1 < len(lines) <= most and (domain.swept[column] or len(lines) <= cases / LEAST_CASES_A_LINE)
+    ]
+
+
+def between_lines(domain: Domain, columns: list[int], count: int, every_column: bool) -> np.ndarray:
+    """Training rows, moved to a random place in a neighbouring gap along all of `columns`, or along one each."""
+    rng = np.random.default_rng(0)
+    points = domain.anchors[rng.integers(len(domain.anchors), size=count)]
+    for start, column in enumerate(columns):
+        lines = domain.levels[column]
+        values = points[:, column] if every_column else points[start :: len(columns), column]
+        places = abs(np.searchsorted(lines, values) + rng.uniform(-1, 1, len(values)))
+        last = len(lines) - 1
+        values[:] = np.interp(last - abs(last - places), np.arange(len(lines)), lines)  # reflected at both ends
+    return points
 
 
 def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: np.ndarray) -> np.ndarray:
@@ -44,9 +63,9 @@ def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: n
     values, axis, squares = np.stack(on_lines, 1), _even_axis(lines), np.zeros_like(y)
     for chosen in map(stencil, STENCILS):
         weights = _lagrange(axis(lines)[chosen], axis(x[:, column]))
-        own = np.take_along_axis(values, (chosen - widest[:, :1])[:, :, None], 1)
+        nodes = np.take_along_axis(values, (chosen - widest[:, :1])[:, :, None], 1)
         stable = abs(weights).sum(1, keepdims=True) <= _STABLE
-        squares += np.where(stable, np.einsum("rl,rlo->ro", weights, own) - y, 0) ** 2
+        squares += np.where(stable, np.einsum("rl,rlo->ro", weights, nodes) - y, 0) ** 2
     return squares / len(STENCILS)
 
 

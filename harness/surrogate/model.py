@@ -9,20 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.data.splits import Split
 from harness.data.table import Table
-from harness.evaluation.headline import Headline, resampled_rmse
-from harness.evaluation.intervals import Calibration, HeldOut
+from harness.evaluation.headline import Headline, headline
+from harness.evaluation.intervals import Calibration, HeldOut, widened
+from harness.evaluation.moments import rms
 from harness.surrogate import exports, suggestions
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
 from harness.surrogate.field import Field, on_whole_fields, suggest_cases
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
-from harness.surrogate.grid_lines import wander
+from harness.surrogate.format1 import Format1Calibration
+from harness.surrogate.grid_lines import between_lines, off_polynomials
 from harness.surrogate.predictor import Predictor
 from trainables.errors import UserError
 from trainables.families import family
+from trainables.scaling import spans_decades
 from trainables.task import Arrays
+
+_GRID_PROBES = 400
 
 
 class Surrogate:
@@ -37,7 +43,7 @@ class Surrogate:
         parts: Sequence[Part],
         columns: Columns,
         domain: Domain,
-        calibration: Calibration,
+        calibration: Calibration | Format1Calibration,
         expected: Headline,
         field: Field | None = None,
     ) -> None:
@@ -53,17 +59,37 @@ class Surrogate:
         self.highest_level = calibration.highest_level
 
     @classmethod
-    def create(cls, parts: Sequence[Part], table: Table, trained_rows: np.ndarray, held_out: HeldOut) -> "Surrogate":
+    def create(
+        cls,
+        parts: Sequence[Part],
+        table: Table,
+        trained_rows: np.ndarray,
+        held_out: HeldOut,
+        split: Split | None = None,
+        expected: Headline | None = None,
+    ) -> "Surrogate":
+        """Without a `split`, the cases are the table's groups or rows. Without `expected`, `held_out` gives it."""
         if not len(held_out.rows) or not np.isfinite(held_out.predicted).all():
             raise ValueError("Intervals need at least one held-out row, and a finite prediction for each.")
-        x, rows = table.x, held_out.rows
-        domain = Domain.learn(x[trained_rows])
-        groups = pd.factorize(table.frame[table.group])[0][rows] if table.group else rows
-        calibration = Calibration.learn(domain.unit(x[rows]), held_out.predicted, table.y[rows], groups)
+        x, y, rows = table.x, table.y, held_out.rows
+        cases = (
+            split.cases if split else pd.factorize(table.frame[table.group] if table.group else table.frame.index)[0]
+        )
+        domain = Domain.learn(x[trained_rows], cases[trained_rows])
+        least = np.array([_least_of_decades(column) for column in y[trained_rows].T])
+        calibration = Calibration.calibrate(held_out, domain.unit(x[rows]), y[rows], cases[rows], least)
         columns = Columns(table.inputs, table.outputs, table.categories)
-        expected = resampled_rmse(held_out.predicted - table.y[rows], groups, table.outputs, "cases")
+        stated = expected or headline(held_out.predicted - y[rows], cases[rows], table.outputs, "cases")
         parts = [part for part in parts if np.any(part.weights)]
-        return cls(parts, columns, domain, calibration, expected, Field.of(table))
+        model = cls(parts, columns, domain, calibration, stated, Field.of(table))
+        if expected and split and split.grid:
+            model.expected = expected.on_grid(model._error_between_lines(split.grid))
+        return model
+
+    def _error_between_lines(self, inputs: Sequence[str]) -> np.ndarray:
+        """[outputs]: the RMS of the error that the model itself betrays between the grid lines of these inputs."""
+        x = between_lines(self._domain, [self.features.index(name) for name in inputs], _GRID_PROBES, every_column=True)
+        return rms(self._with_doubts(x)[2])
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
@@ -85,23 +111,34 @@ class Surrogate:
 
     @on_whole_fields
     def interval(self, rows: Any, level: float = 0.9) -> tuple[Any, Any]:
-        """Bounds that hold this share of the true values, for rows like the held-out ones."""
+        """Bounds that hold this share of the true values, for cases like the held-out ones."""
         x, form = self._columns.read(rows)
-        y, half = self._with_half_width(x, level)
-        return self._columns.answer(y - half, form), self._columns.answer(y + half, form)
+        _, low, high = self.with_bounds(x, level)
+        return self._columns.answer(low, form), self._columns.answer(high, form)
 
     @on_whole_fields
     def uncertainty(self, rows: Any, level: float = 0.9) -> Any:
         """Half the interval's width."""
         x, form = self._columns.read(rows)
-        return self._columns.answer(self._with_half_width(x, level)[1], form)
+        return self._columns.answer(self._half_width(x, level), form)
 
-    def _with_half_width(self, x: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    def _half_width(self, x: np.ndarray, level: float) -> np.ndarray:
+        _, low, high = self.with_bounds(x, level)
+        return (high - low) / 2
+
+    def with_bounds(self, x: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The prediction, and its lower and upper bounds, in one pass over an array [rows, features]."""
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
-        y, spread = self.module.predict_with_spread(x)
-        spread = np.hypot(spread, wander(self.module.predict, self._domain, x, y))
-        return y, self._calibration.half_width(self._domain.unit(x), y, spread, self._domain.beyond(x), level)
+        y, disagreement, betrayed = self._with_doubts(x)
+        half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
+        half = widened(half, betrayed, self._domain.beyond(x), self._calibration.span, level)
+        return y, *self._calibration.bounds(y, half)
+
+    def _with_doubts(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The prediction, the members' disagreement, and the standard error that the model itself betrays."""
+        y, disagreement, among_parts = self.module.predict_with_spreads(x)
+        return y, disagreement, np.hypot(among_parts, off_polynomials(self.module.predict, self._domain, x, y))
 
     @on_whole_fields
     def outside(self, rows: Any) -> np.ndarray:
@@ -119,7 +156,7 @@ class Surrogate:
         """The cases to simulate next, most needed first: new ones within the data, or the best of `among`."""
 
         def half_width(x: np.ndarray) -> np.ndarray:
-            return self._with_half_width(x, min(0.9, self.highest_level))[1]
+            return self._half_width(x, min(0.9, self.highest_level))
 
         def best_of(rows: Any) -> pd.DataFrame:
             known = self._domain, self._columns, self._calibration.points
@@ -151,8 +188,8 @@ class Surrogate:
             for part in self.parts
         ]
         sections = {f"part{number}": part.arrays for number, part in enumerate(self.parts)}
-        for name, own in {"domain": self._domain, "calibration": self._calibration}.items():
-            sections[name] = {field.name: getattr(own, field.name) for field in fields(own)}  # type: ignore[arg-type]
+        for name, record in {"domain": self._domain, "calibration": self._calibration}.items():
+            sections[name] = {field.name: getattr(record, field.name) for field in fields(record)}  # type: ignore[arg-type]
         sections["field"] = self.field.arrays(self.inputs) if self.field else {}
         sections["graph"] = self._predictor.arrays
         sections["probe"] = {"predicted": self.module.predict(self._probe)}
@@ -167,6 +204,11 @@ class Surrogate:
             ),
             {f"{section}/{name}": array for section, arrays in sections.items() for name, array in arrays.items()},
         )
+
+
+def _least_of_decades(column: np.ndarray) -> float:
+    """The value nearest to 0, if the column spans decades and 0 is not among its values; otherwise 0."""
+    return float(column[abs(column).argmin()]) if spans_decades(column) else 0.0
 
 
 def load(folder: str | os.PathLike[str]) -> Surrogate:
@@ -185,9 +227,10 @@ def load(folder: str | os.PathLike[str]) -> Surrogate:
         family(part.family)  # a family that is not installed is no damage, and has its own advice
     columns = Columns(contents.inputs, contents.outputs, contents.categories)
     try:
-        domain, calibration = Domain(**section("domain")), Calibration(**section("calibration"))
+        domain, stored = Domain(**section("domain")), section("calibration")
+        calibration = Calibration(**stored) if "powers" in stored else Format1Calibration(**stored)
         rows = np.arange(len(calibration.errors))
-        expected = contents.expected or resampled_rmse(calibration.errors, rows, columns.outputs, "rows")
+        expected = contents.expected or headline(calibration.errors, rows, columns.outputs, "rows")
         model = Surrogate(parts, columns, domain, calibration, expected, Field.restored(section("field"), columns))
         widths = {len(columns.outputs), calibration.errors.shape[1], *(len(part.weights) for part in parts)}
         then = section("probe")["predicted"]

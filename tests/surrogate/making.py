@@ -7,7 +7,7 @@ from harness.data.table import Table
 from harness.surrogate import HeldOut, Part, Surrogate
 from harness.surrogate.ensemble import Ensemble
 from trainables.families import family
-from trainables.model import fit_estimator
+from trainables.model import fit_alone
 from trainables.pack import Pack
 from trainables.rarity import in_tail
 from trainables.routes import PlainRoute
@@ -35,7 +35,7 @@ def train_part(table, trained, name="fcn", weight=1.0, seed=0, **settings):
         pack.train()
         outcome = pack.outcome(0)
     else:
-        outcome = fit_estimator(task)
+        outcome = fit_alone(task)
     return Part(name, settings, outcome.arrays, np.ones(len(table.outputs)) * weight)
 
 

@@ -6,7 +6,7 @@ import pytest
 from harness.data.burgers import velocity
 from harness.surrogate import HeldOut, Surrogate
 from harness.surrogate.domain import Domain
-from harness.surrogate.grid_lines import wander
+from harness.surrogate.grid_lines import off_polynomials
 from tests.surrogate.making import grid, make_model, table_of, train_part, wing_table
 from trainables.errors import UserError
 from trainables.rarity import in_tail
@@ -84,11 +84,11 @@ def test_a_swing_between_grid_lines_is_found_and_a_smooth_model_is_not_doubted(l
     def smooth(x):
         return axis(x[:, :1]) ** 3 + x[:, 1:]
 
-    def swinging(x):
+    def oscillating(x):
         return smooth(x) + swing(x)
 
-    np.testing.assert_allclose(wander(smooth, domain, x, smooth(x)), 0, atol=1e-9)
-    np.testing.assert_allclose(wander(swinging, domain, x, swinging(x)), abs(swing(x)), atol=1e-9)
+    np.testing.assert_allclose(off_polynomials(smooth, domain, x, smooth(x)), 0, atol=1e-9)
+    np.testing.assert_allclose(off_polynomials(oscillating, domain, x, oscillating(x)), abs(swing(x)), atol=1e-9)
 
 
 def test_intervals_hold_between_the_lines_of_a_coarse_grid():
@@ -113,11 +113,27 @@ def test_a_constant_output_has_no_doubt():
     np.testing.assert_array_equal(make_model(table_of(x, 3.0)).interval(x), np.full((2, 60, 1), 3.0))
 
 
-@pytest.mark.parametrize("held", [1, 5])
-def test_too_few_held_out_rows_promise_nothing(held):
-    model = make_model(wing_table(20), held_share=held / 20)
-    assert np.isinf(model.uncertainty([4, 0.4], 0.9)).all()
-    assert np.isfinite(model.uncertainty([4, 0.4], model.highest_level)).all()
+def test_a_level_that_few_held_out_rows_cannot_support_gets_infinite_bounds():
+    model = make_model(wing_table(20), held_share=5 / 20)
+    assert np.isinf(model.uncertainty([4, 0.4], 0.99)).all()
+    assert model.highest_level > 0.9 and np.isfinite(model.uncertainty([4, 0.4], model.highest_level)).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_output_that_spans_decades_gets_relative_bounds_of_its_own_sign(sign):
+    def decades(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.random((600, 2))
+        return x, sign * np.exp(12 * x[:, 0] + x[:, 1] + 0.1 * rng.normal(size=600))
+
+    model, (x, y) = (
+        make_model(table_of(*decades(0)), {"name": "gp", "output_scale": "auto", "iterations": 3}),
+        decades(1),
+    )
+    for rows in (x[:, 0] < 0.3, x[:, 0] > 0.7):
+        assert 0.83 < covered(model, x[rows], y[rows]).mean() < 0.98
+        assert np.median(model.uncertainty(x[rows])[:, 0] / abs(y[rows])) < 0.3
+    assert (sign * np.array(model.interval(3 * x - 1)) > 0).all()
 
 
 @pytest.mark.parametrize("level", [0, 1, 90, np.nan])
