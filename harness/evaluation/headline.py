@@ -7,8 +7,8 @@ from trainables.schema import Schema
 
 LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is reported
 # How far the range reaches below and above the figure, in logarithms. Its square is a sum of these multiples of the
-# sampling variance, of 1 / cases, and of the squared logarithm of the gain. Normal theory gives (2.7, 0, 0), and holds
-# the truth far less often than it says: a few hard cases carry most of the error, and a small sample tends to lack them.
+# sampling variance, of 1 / cases, and of the gain's squared logarithm. Normal theory gives (2.7, 0, 0), which misses
+# far too often: a few hard cases carry most of the error, and a small sample tends to lack them.
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
 _PRIOR_CASES = 12  # the test cases that the usual difference between fold fits is worth
 _REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.65
@@ -41,7 +41,7 @@ class Headline(Schema):
 def headline(
     errors: np.ndarray, cases: np.ndarray, outputs: list[str], noun: str, gain: np.ndarray | float = 1.0
 ) -> Headline:
-    """From the `errors` [rows, outputs] of fits on `cases` [rows] that they did not see, and the saved model's `gain`."""
+    """From fits' `errors` [rows, outputs] on `cases` [rows] that they did not see, and the saved model's `gain`."""
     case = numbered(cases)
     rows, unit = np.bincount(case), abs(errors).max(0) + 1e-300
     squares = np.column_stack([np.bincount(case, column**2) for column in (errors / unit).T])

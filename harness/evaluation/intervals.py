@@ -40,7 +40,7 @@ class Calibration(ErrorScale):
         kept = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
         predicted, disagreement = held_out.predicted[kept], np.broadcast_to(held_out.disagreement, y.shape)[kept]
         errors = abs(predicted - y[kept])
-        knees = np.where(least != 0, abs(least) + np.median(errors, axis=0), 0)
+        knees = np.where(least != 0, abs(least) + np.quantile(errors, 0.1, axis=0), 0)
         scale, scores = ErrorScale.learn(points[kept], predicted, errors, disagreement, cases[kept], knees)
         # Members that are better also disagree less, so the scale already holds that part of the gain.
         scores *= held_out.optimism * held_out.gain ** (1 - scale.powers[:, -1])

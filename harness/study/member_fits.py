@@ -64,7 +64,7 @@ class MemberFits:
         return wild
 
     def weighted(self, refitted: bool) -> WeightedFits:
-        """A member's weight is shared by its refits, or failing those by its fold fits, or else by the other members."""
+        """A member's weight is shared by its refits, failing those by its fold fits, or else by the other members."""
         weights = np.zeros(self.wild.shape)
         for number, member_weights in enumerate(self.member_weights):
             tame = (self.member == number)[:, None] & ~self.wild
