@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.data.study_data import format1_keeps_cases
-from harness.evaluation.headline import Headline, resampled_rmse
+from harness.evaluation.headline import Headline, headline
 from harness.report import markdown as md
 from harness.report import wording
 from harness.report.context import Report
@@ -20,7 +20,7 @@ def expected_of(report: Report) -> Headline:
     # Format 1 stated none. Its out-of-fold errors are those of single fits, so they serve only where they must.
     held_out, noun = report.held_out, report.dataset.split.noun
     rows = held_out.test | (len(np.unique(held_out.cases[held_out.test])) < _ENOUGH_CASES)
-    return resampled_rmse(held_out.errors[rows], held_out.cases[rows], report.table.outputs, noun)
+    return headline(held_out.errors[rows], held_out.cases[rows], report.table.outputs, noun)
 
 
 def section(report: Report) -> Iterator[str]:

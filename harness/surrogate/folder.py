@@ -85,6 +85,11 @@ def read_folder(folder: Path) -> tuple[Contents, Arrays]:
         raise damaged(folder, f"{path.name} is no safetensors file ({error}).") from None
 
 
+def section_of(arrays: Arrays, name: str) -> Arrays:
+    """The arrays saved as `name/key`, by their keys."""
+    return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+
 def _read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         inside = folder / "model"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,13 @@ from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
 from harness.surrogate.field import Field, on_whole_fields, suggest_cases
-from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, write_folder
+from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, section_of, write_folder
 from harness.surrogate.format1 import Format1Calibration
 from harness.surrogate.grid_lines import between_lines, off_polynomials
 from harness.surrogate.predictor import Predictor
 from trainables.errors import UserError
 from trainables.families import family
 from trainables.scaling import spans_decades
-from trainables.task import Arrays
 
 _GRID_PROBES = 400
 
@@ -216,8 +216,7 @@ def load(folder: str | os.PathLike[str]) -> Surrogate:
     path = Path(folder).expanduser()
     contents, arrays = read_folder(path)
 
-    def section(name: str) -> Arrays:
-        return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+    section = partial(section_of, arrays)
 
     parts = [
         Part(part.family, part.settings, section(f"part{number}"), np.array(part.weights))

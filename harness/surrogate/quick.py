@@ -1,6 +1,7 @@
 """A saved model without torch, whose import takes longer than all else that predicting a small file does."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,9 @@ import pandas as pd
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.field import Field
-from harness.surrogate.folder import damaged, read_folder
+from harness.surrogate.folder import damaged, read_folder, section_of
 from harness.surrogate.graph.runtime import Graph
 from harness.surrogate.graph.storage import from_arrays
-from trainables.task import Arrays
 
 _MOST_ENTRIES = 5e8  # of a graph's values over all rows: about a second, which is what importing torch costs
 
@@ -41,8 +41,7 @@ def load_quick(folder: Path) -> QuickModel | None:
     """None if the folder has no graph, as in format 1."""
     contents, arrays = read_folder(folder)
 
-    def section(name: str) -> Arrays:
-        return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+    section = partial(section_of, arrays)
 
     if not section("graph"):
         return None
