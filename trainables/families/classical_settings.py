@@ -1,6 +1,6 @@
 """The settings of the families that are fitted in one go."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -47,7 +47,7 @@ class AveragedGPSettings(Settings):
 
     code = "trainables.families.gp_average:AveragedGP"
     row_limit = 600
-    baseline_rank: ClassVar[int] = 1
+    baseline_rank = 1
 
     input_scale: Scale = "auto"
     output_scale: Scale = "auto"
@@ -69,7 +69,7 @@ class GradientGPSettings(Settings):
     code = "trainables.families.gp_gradients:GradientGP"
     uses_gradients = True
     row_limit = 2500
-    baseline_rank: ClassVar[int] = 2
+    baseline_rank = 2
 
     input_scale: Scale = "auto"
     output_scale: Scale = "auto"
@@ -86,6 +86,44 @@ class GradientGPSettings(Settings):
         search = self.iterations * (3e-3 + (8 if size <= 100 else 1) * (2.5e-8 * block**2 + 3e-11 * block**3))
         refining = (size > exact) * (5e-5 * size + rows**2 * (1e-6 + 3e-8 * features))
         return outputs * (search + 3e-8 * exact**2 + 1e-11 * exact**3 + refining)
+
+
+class MultifidelitySettings(Settings):
+    """A model of each cheap table, and on top of them a correction from the trusted rows."""
+
+    code = "trainables.families.multifidelity:Multifidelity"
+    uses_cheap_tables = True
+    baseline_rank = 2
+    trial_rows: ClassVar[int] = 100  # the most that decide whether a cheaper level helps
+
+    input_scale: Scale = "standard"
+    output_scale: Scale = "standard"
+    link: Literal["nonlinear", "linear"] = "nonlinear"
+    network_steps: int = Field(6000, ge=100, le=10**7)  # for a field, or a level too large for a Gaussian process
+
+    @classmethod
+    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
+        return None if cheap_tables else "there is no cheap table"
+
+    def level_model(self, rows: int, is_field: bool, is_correction: bool) -> dict[str, Any]:
+        """The family that suits a level of this size, and its settings."""
+        scales = {"input_scale": "standard", "output_scale": "standard"}
+        if rows <= 250:
+            return {"family": "gp_average", "settings": scales}
+        if rows <= 3000 and not is_field:  # a correction is small and rough, and shapes would overfit it
+            shapes = {} if is_correction else {"warp": 3, "envelope": True, "mix": True}
+            return {"family": "gp", "settings": scales | {"second_kernel": "matern32"} | shapes}
+        training = {"steps": self.network_steps, "optimizer": "soap", "schedule": "linear", "lr": 0.01}
+        network = {"widths": "4*32", "activation": "silu", "weight_decay": 0.01}
+        name = "field" if is_field and not is_correction else "fcn"
+        return {"family": name, "settings": scales | training | network}
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        trials = 2 * AveragedGPSettings().cost(min(rows, self.trial_rows), features, 1)
+        network = self.network_steps * 6e-5
+        trusted = 0 if rows <= self.trial_rows else max(network, min(1e-3 * rows, 2))
+        cheap = 0.4  # a guess, since only the trusted rows are counted here
+        return outputs * (cheap + trials + trusted)
 
 
 class RBFSettings(Settings):
@@ -131,6 +169,7 @@ FAMILIES: dict[str, type[Settings]] = {
     "gp": GPSettings,
     "gp_average": AveragedGPSettings,
     "gp_gradients": GradientGPSettings,
+    "multifidelity": MultifidelitySettings,
     "rbf": RBFSettings,
     "trees": TreesSettings,
 }
