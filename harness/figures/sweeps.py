@@ -59,7 +59,19 @@ def typical_row(inputs: pd.DataFrame, along: str | None, quantiles: Mapping[str,
     return inputs.iloc[int(distance.argmin())]
 
 
-def rows_at(frame: pd.DataFrame, at: pd.Series) -> pd.DataFrame:
+def row_near(known: pd.DataFrame, along: str | None, chosen: Mapping[str, Any]) -> pd.Series:
+    """A real row near these values of some inputs."""
+    alike = rows_at(known, pd.Series({name: value for name, value in chosen.items() if isinstance(value, str)}))
+    known = alike if len(alike) else known
+    quantiles = {
+        name: ((known[name] < value).mean() + (known[name] <= value).mean()) / 2
+        for name, value in chosen.items()
+        if not isinstance(value, str)
+    }
+    return typical_row(known, along, quantiles)
+
+
+def rows_at(frame: pd.DataFrame, at: pd.Series, within: float = _SAME) -> pd.DataFrame:
     """The rows whose inputs have these values."""
     matches = np.ones(len(frame), bool)
     for name, value in at.items():
@@ -68,7 +80,7 @@ def rows_at(frame: pd.DataFrame, at: pd.Series) -> pd.DataFrame:
             matches &= (values.astype(str) == value).to_numpy()
         else:
             scale = abs(value) if is_logarithmic(values) else values.max() - values.min()
-            matches &= ((values - value).abs() <= _SAME * scale).to_numpy()
+            matches &= ((values - value).abs() <= within * scale + 1e-12 * abs(value)).to_numpy()
     return frame[matches]
 
 

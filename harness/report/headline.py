@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.data.study_data import format1_keeps_cases
+from harness.evaluation import wording
 from harness.evaluation.headline import Headline, headline
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 
 _ENOUGH_CASES = 200

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
+from harness.evaluation import wording
 from harness.evaluation.sensitivity import total_indices
 from harness.figures import drawing, sweeps
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 from harness.surrogate import Surrogate
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from harness.report.wording import physical
+from harness.evaluation.wording import physical
 
 if TYPE_CHECKING:
     from harness.evaluation.comparisons import Estimate

@@ -25,8 +25,8 @@ def section(report: Report) -> Iterator[str]:
         _tails(report),
         "**Brackets** are 95 % intervals. They count the noise of the held-out cases, of the seeds and of the "
         "training sample. A ratio pairs the same seeds on the same cases. Where fewer than "
-        f"{ENOUGH_TEST_CASES} test cases fall under an error, a ratio also counts the out-of-fold cases, if they are of "
-        "the same kind, and so differs from the ratio of the test errors. A verdict (better, worse or not shown) "
+        f"{ENOUGH_TEST_CASES} test cases fall under an error, a ratio also counts the out-of-fold cases, if they are "
+        "of the same kind, and so differs from the ratio of the test errors. A verdict (better, worse or not shown) "
         "allows for the number of comparisons beside it, so an interval can exclude 1 and the difference still be not "
         "shown.",
         _machine(report),

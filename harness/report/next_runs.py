@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from harness.evaluation import wording
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 
 _CASES, _MOST_INPUTS = 5, 12

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.evaluation import wording
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.evaluation import wording
 from harness.evaluation.weak_spots import WeakSpot, rmse_by_stretch, weak_spots
 from harness.figures import drawing
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 
 _STRETCHES, _MOST_LABELS, _MOST_ROWS = 8, 16, 200_000

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.evaluation import wording
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 
 
@@ -41,6 +41,8 @@ def _members(report: Report) -> Iterator[str]:
     if screened := winner["screened_out"]:
         left_out = md.listed(md.text(report.name(report.label_of(config))) for config in screened)
         yield f"Left out for predictions that stray where no held-out row can show it: {left_out}."
+    if wild := winner.get("wild_fits"):
+        yield f"Left out of the average, for predictions far from the other fits': {'; '.join(map(md.text, wild))}."
 
 
 def _on_test_rows(report: Report) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,14 @@ from harness.surrogate.field import Field, on_whole_fields, suggest_cases
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, section_of, write_folder
 from harness.surrogate.format1 import Format1Calibration
 from harness.surrogate.grid_lines import between_lines, off_polynomials
+from harness.surrogate.notebook import summary_html
 from harness.surrogate.predictor import Predictor
 from trainables.errors import UserError
 from trainables.families import family
 from trainables.scaling import spans_decades
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _GRID_PROBES = 400
 
@@ -93,6 +97,9 @@ class Surrogate:
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
 
     @property
     def expected_rmse(self) -> dict[str, float]:
@@ -163,6 +170,16 @@ class Surrogate:
             return suggestions.suggest(self.module.predict, half_width, *known, count, rows, seed)
 
         return suggest_cases(self.field, best_of, among)
+
+    def plot(self, x: str | None = None, y: str | None = None, **options: Any) -> "Figure":
+        """Curves along the input `x`, a map over `x` and `y`, or a field along its coordinates.
+
+        Hold other inputs by name, as in `Mach=0.7`, or `Mach=[0.5, 0.7]` for a curve each; `at` takes the same as a
+        dict. `outputs` picks some outputs, `data` is a frame to draw as dots, and `to` names a file to write.
+        """
+        from harness.figures.model import plot  # Matplotlib is slow to import
+
+        return plot(self, self._columns.decode(self._domain.anchors), x, y, **options)
 
     def export(self, path: str | os.PathLike[str], jacobian: bool = False) -> float:
         """Write one .c, .py or .onnx file. Returns its largest difference from this model, over an output's range."""

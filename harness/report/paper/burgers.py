@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import LogNorm
 
+from harness.evaluation import wording
 from harness.figures import drawing
-from harness.report import wording
 from harness.report.context import Report
 from harness.report.paper.figures import data_figure
 from harness.report.paper.table import BY_X, RARE_ROWS, PaperTable, Predictions

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from harness.data.sources import BUILT_IN
+from harness.evaluation import wording
 from harness.figures import drawing
 from harness.report import markdown as md
-from harness.report import wording
 from harness.report.context import Report
 from harness.report.fits import cluster_outputs
 from harness.report.paper.table import PaperTable

@@ -1,4 +1,4 @@
-"""The headline in words, for the report, the terminal and a notebook. It draws nothing, so it is quick to import."""
+"""The headline and other figures in words, for the report, the terminal and a notebook."""
 
 import math
 from typing import Any
