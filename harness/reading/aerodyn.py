@@ -30,6 +30,8 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
     tables = None
     for part in lines.cut_before(keyword)[1:]:
         heading.append(part.text[0].as_py())
+        if blocks and re.match(rf"\s*(?:{PLAIN}\s+){{3}}", heading[-1]):
+            raise UserError(f"{lines.place} {part.numbers[0]} has words after a row's numbers. Put a ! before them.")
         tables = tables or _value(heading[-1:], _TABLES)
         rows = part[1:][~delimited.is_comment(part[1:])]
         declared = _value(heading[-1:], "NumAlf")
@@ -47,8 +49,9 @@ def read(lines: Lines, options: ReadOptions) -> list[Block]:
                 block.settings["Ctrl"] = float(control)
             blocks.append(block)
             heading = []
-    if tables and len(blocks) < tables and lines.match(r"\sNumAlf\b").any():  # older files set them side by side
-        raise UserError(f"{lines.path} declares {tables} tables, but has {len(blocks)}. Correct NumTabs.")
+    side_by_side = len(blocks) == 1 and not lines.match(r"\sNumAlf\b").any()  # as in AeroDyn 14
+    if tables and len(blocks) != tables and not side_by_side:
+        raise UserError(f"{lines.path} declares {tables} tables, but has {len(blocks)}. Correct that number.")
     return blocks
 
 

@@ -19,7 +19,7 @@ from harness.reading.dialect import (
 )
 from harness.reading.fixed_width import TOUCHING, part_touching
 from harness.reading.grid import add_preamble
-from harness.reading.header import HEAD_ROWS, NoTable, Row, find_header, refuse_a_late_start
+from harness.reading.header import HEAD_BYTES, HEAD_ROWS, NoTable, Row, find_header, refuse_a_late_start
 from harness.reading.limits import MAX_COLUMNS, MAX_LINE_BYTES, check_limit
 from harness.reading.lines import Lines
 from harness.reading.numbers import is_number
@@ -31,7 +31,6 @@ _COMMENT = r"^\s*(?:[#%!]+|//|```)"
 _SPREADSHEET_ERROR = r"^\s*#(?:N/A|[A-Z/0]+[!?]|#+[,;\t])"
 RULE = r"^[\s,;|+:]*[-=_]{3}[-=_\s,;|+:]*$|^\s*\*{30,}\s*$"
 _BARE_NUMBERS = r"^[-+0-9.,;\seEdD]+$"
-_HEAD_BYTES = 500_000  # of the lines that are split one by one, which takes some fifty times their size
 
 
 def is_comment(lines: Lines) -> np.ndarray:
@@ -81,7 +80,7 @@ def _first_lines(plain: Lines, header: int) -> Lines:
     skipped = int(np.searchsorted(plain.numbers, header))
     head = plain[: skipped + HEAD_ROWS]
     bare = head.match(_BARE_NUMBERS) & (head.numbers > header)
-    enough = min(np.searchsorted(bare.cumsum(), 40), np.searchsorted(head.sizes.cumsum(), _HEAD_BYTES) + skipped + 2)
+    enough = min(np.searchsorted(bare.cumsum(), 40), np.searchsorted(head.sizes.cumsum(), HEAD_BYTES) + skipped + 2)
     return head[: int(enough) + 1]
 
 
@@ -91,7 +90,7 @@ def _comments_above(comments: Lines, first: Lines) -> Lines:
         return comments
     ends = np.searchsorted(comments.numbers, first.numbers)
     near = comments[np.isin(np.arange(len(comments)), ends[:, None] - np.arange(1, 13))]
-    return near[: int(np.searchsorted(near.sizes.cumsum(), _HEAD_BYTES)) + 1]
+    return near[: int(np.searchsorted(near.sizes.cumsum(), HEAD_BYTES)) + 1]
 
 
 def _refuse_a_late_start(rest: Lines) -> None:

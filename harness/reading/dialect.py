@@ -11,7 +11,8 @@ from harness.reading.numbers import is_number
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 _PROSE = re.compile(r"=|^[^,;\t|]*[a-zA-Z] [a-zA-Z]+ [a-zA-Z][^,;\t|]*$")
 _WORD = re.compile(r"\"[^\"]*\"|'[^']*'(?!\S)|\S+")
-_WORD_WITH_UNIT = re.compile(r"(?:\"[^\"]*\"|(?:\([^)]*\)|\[[^\]]*\]|\S)+)(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
+_IN_BRACKETS = r"\([^)]{0,100}\)|\[[^\]]{0,100}\]"
+_WORD_WITH_UNIT = re.compile(rf"(?:\"[^\"]*\"|(?:{_IN_BRACKETS}|\S)+)(?:\s*(?:{_IN_BRACKETS}))?")
 
 
 def find_separator(head: list[str]) -> str:
@@ -85,7 +86,7 @@ def split(line: str, separator: str) -> list[str]:
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     except csv.Error:  # a cell longer than any number or name
-        return [line]
+        return [cell.strip() for cell in line.split(separator)]
 
 
 def header_readings(line: str, separator: str) -> list[list[str]]:

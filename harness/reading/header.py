@@ -12,6 +12,7 @@ from harness.reading.numbers import MISSING, is_number
 from trainables.errors import UserError
 
 HEAD_ROWS = 400  # how many rows, comments aside, are searched for the start of the table
+HEAD_BYTES = 500_000  # and how much text: split into cells, it takes many times its size
 
 
 class NoTable(UserError):
@@ -76,8 +77,8 @@ def find_header(rows: list[Row], place: str, line: int | None, ragged: bool = Tr
 
 def refuse_a_late_start(place: str, line: int) -> NoReturn:
     raise UserError(
-        f"{place} {line} holds numbers, but a table must start within the limit of {HEAD_ROWS} lines. "
-        "Set data.header to the number of the line that holds the names."
+        f"{place} {line} holds numbers, but a table must start within the limit of {HEAD_ROWS} lines and "
+        f"{HEAD_BYTES:,} bytes. Set data.header to the number of the line that holds the names."
     )
 
 

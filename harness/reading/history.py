@@ -35,7 +35,7 @@ def without_superseded(files: dict[Path, list[Block]], origin: Origin) -> dict[P
     """OpenFOAM starts a new file at each restart, in a folder named by its time. The latest holds the end."""
     runs: dict[Path, list[Path]] = {}
     for path, blocks in files.items():
-        timed = "postProcessing" in path.parts and re.fullmatch(PLAIN, path.parent.name)
+        timed = "postProcessing" in path.absolute().parts and re.fullmatch(PLAIN, path.parent.name)
         if timed and blocks[0].frame.columns[0] == "Time":
             runs.setdefault(path.parent.parent / re.sub(r"_\d[\d.e+-]*?(?=\.dat$|$)", "", path.name), []).append(path)
     superseded = [path for paths in runs.values() for path in sorted(paths, key=_start)[:-1]]

@@ -23,6 +23,7 @@ _XML_READERS = {b"UnstructuredGrid": "vtkXMLUnstructuredGridReader", b"PolyData"
 _END = "__end__"
 _SYMMETRIC = ["xx", "yy", "zz", "xy", "yz", "xz"]
 _CELL_LISTS = (b"CELLS", b"VERTICES", b"LINES", b"POLYGONS", b"TRIANGLE_STRIPS")
+_CELL_LIST = rb"\n[ \t]*(?:" + b"|".join(_CELL_LISTS) + rb")\b([^\n]*)\n"
 
 
 def read(path: Path, options: ReadOptions) -> list[Block]:
@@ -77,9 +78,31 @@ def _legacy_reader(path: Path) -> Any:
         getattr(reader, f"ReadAll{arrays}On")()
     # If the file ends within an array, VTK leaves the rest unset and says nothing. It does complain of a word there.
     content = path.read_bytes() + f"\nFIELD end 1\n{_END} 1 0 int\n".encode()
+    if not all(_adds_up(heading, content) for heading in re.finditer(_CELL_LIST, content)):
+        raise UserError(
+            f"{path} is a damaged VTK file: a list of cells is not as its heading declares. Write it again."
+        )
     reader.ReadFromInputStringOn()
     reader.SetBinaryInputString(content, len(content))
     return reader
+
+
+def _adds_up(heading: re.Match[bytes], content: bytes) -> bool:
+    """Before version 5, each cell is a count and then its corners. A wrong count would crash VTK."""
+    try:
+        cells, size = map(int, heading[1].split())
+        if content[heading.end() : heading.end() + 20].lstrip().upper().startswith(b"OFFSETS"):
+            return True
+        if re.search(rb"(?im)^\s*binary\s*$", content[:400]):
+            listed = np.frombuffer(content, ">i4", size, heading.end())
+        else:
+            listed = np.array(content[heading.end() :].split(None, size)[:size], np.int64)
+        at = 0
+        for _ in range(cells):
+            at += 1 + (int(listed[at]) if listed[at] >= 0 else size)
+    except (ValueError, IndexError, OverflowError):
+        return False
+    return at == size
 
 
 def _legacy_size(content: mmap.mmap) -> int:

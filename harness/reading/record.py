@@ -20,8 +20,11 @@ from harness.reading.stated import FLOW_VARIABLES, VALUE, usual_name, value_of
 _SIGN = r"(?:=|(?<!\b\d)(?<!\b\d\d):)"  # not the colon of 12:30
 _ASSIGNED = re.compile(rf"{_SIGN}\s*(?:{VALUE}|[-+]?(?:nan|inf(?:inity)?)\b|\*+)", re.IGNORECASE)
 _PART = re.compile(r"\s*(?:surface|zone|part|patch|boundary|marker|component)(?: name)?\s*:\s*(\S.*)", re.IGNORECASE)
-_NAME_COLUMN = re.compile(r"(?:report |monitor |parameter )?name|report|parameter|quantity|variable|key", re.IGNORECASE)
-_VALUE_COLUMNS = ("value", "value unit", "value units")
+_ROLES = {
+    "name": "(report |monitor |parameter )?name|report|parameter|quantity|variable|key",
+    "value": "values?",
+    "unit": "units?",
+}
 
 
 def recognises(lines: Lines) -> bool:
@@ -62,23 +65,23 @@ def read(lines: Lines) -> list[Block]:
 
 
 def from_names_and_values(block: Block) -> Block | None:
-    """A table of two columns, the names and their values, and perhaps a third of units, turned on its side."""
-    frame, columns = block.frame, list(block.frame.columns)
-    if len(columns) not in (2, 3) or not 0 < len(frame) <= MAX_COLUMNS or frame.iloc[:, 0].dtype.kind in "fi":
+    """A table whose rows are names with their values, and perhaps their units, turned on its side."""
+    frame = block.frame
+    by_role = {role: name for name in frame for role, words in _ROLES.items() if re.fullmatch(words, name.lower())}
+    if list(frame) == ["col1", "col2"] and frame["col1"].dtype.kind == "O":
+        labels = map(str, frame["col1"][:MAX_COLUMNS])
+        if any(usual_name(label) in FLOW_VARIABLES or re.fullmatch("(?i)c[ldm]", label) for label in labels):
+            by_role = {"name": "col1", "value": "col2"}
+    if not ({"name", "value"} <= set(by_role) and 0 < len(frame) <= MAX_COLUMNS):
         return None
-    names = [str(name) for name in frame.iloc[:, 0]]
-    if columns == ["col1", "col2"]:
-        is_record = any(usual_name(name) in FLOW_VARIABLES or re.fullmatch("(?i)c[ldm]", name) for name in names)
-    else:
-        is_record = bool(_NAME_COLUMN.fullmatch(columns[0])) and " ".join(columns[1:]).lower() in _VALUE_COLUMNS
-    if not is_record or len(set(names)) < len(names):
+    names, values = frame[by_role["name"]], frame[by_role["value"]]
+    other_numbers = frame.drop(columns=by_role["value"]).select_dtypes("number").notna().any(axis=None)
+    if other_numbers or names.isna().any() or not names.is_unique:
         return None
-    if len(columns) == 3:
-        units = frame.iloc[:, 2].fillna("")
-        names = [f"{name} ({unit})" if unit not in ("", "-") else name for name, unit in zip(names, units, strict=True)]
-    values = [float(value) if re.fullmatch(PLAIN, str(value)) else value for value in frame.iloc[:, 1]]
-    row = pd.DataFrame([values], columns=distinct_names(names))
-    return replace(block, frame=row, lines=block.lines[:1])
+    units = frame[by_role["unit"]].fillna("-") if "unit" in by_role else ["-"] * len(frame)
+    names = [name if unit == "-" else f"{name} ({unit})" for name, unit in zip(names, units, strict=True)]
+    row = [float(value) if re.fullmatch(PLAIN, str(value)) else value for value in values]
+    return replace(block, frame=pd.DataFrame([row], columns=distinct_names(names)), lines=block.lines[:1])
 
 
 def _is_row(text: str) -> bool:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from harness.reading.block import Block
 from harness.reading.dialect import split
-from harness.reading.header import Header
+from harness.reading.header import HEAD_ROWS, Header
 from harness.reading.lines import Line, Lines
 from harness.reading.numbers import is_number, is_value
 from harness.reading.stated import FLOW_VARIABLES, stated_values
@@ -36,7 +36,7 @@ class Sections:
         if header.numeric[0]:
             stray |= body.match(_ASSIGNMENT)
         if stray.any():
-            self._sort(np.flatnonzero(stray))
+            self._sort(np.flatnonzero(stray), repeated)
 
     def zones(self, block: Block) -> list[Block]:
         """`block` cut at each heading, unless all say the same, as when files were joined end to end."""
@@ -57,7 +57,7 @@ class Sections:
         zones[0].broken, zones[0].notes = block.broken, block.notes
         return zones
 
-    def _sort(self, stray: np.ndarray) -> None:
+    def _sort(self, stray: np.ndarray, repeated: np.ndarray) -> None:
         self.spacing = np.diff(self.body.numbers[:50]).min(initial=2)  # some files leave a blank line after each
         self.title_cells = {tuple(split(text, self.separator)) for _, text in self.titles}
         self.title_words = {word for _, text in self.titles for word in _words(text)}
@@ -65,7 +65,8 @@ class Sections:
         self.stated_above = {name for _, text in self.titles for name in stated_values(text)}
         self.subtitle: list[int] = []  # a title between the names and the first row
         for gap in np.split(stray, np.flatnonzero(np.diff(stray) > 1) + 1):
-            self._sort_gap(gap.tolist())
+            if len(gap) <= HEAD_ROWS or repeated[gap].any():  # or it is too long for a heading
+                self._sort_gap(gap.tolist())
         if len(self.headings) > 1:
             self.headings[0] = self.titles + self._take(self.subtitle)
 
@@ -82,6 +83,7 @@ class Sections:
                 if [self._cells(at)] == names:
                     self.headings[at], pending = self._take(pending), []
             elif side_rows := self._side_table(at):
+                self._take([line for line in pending if self._states(line)])
                 self.is_row[[*pending, at, *side_rows]] = False
                 self.side_tables.append(int(self.body.numbers[at]))
                 pending = []
@@ -129,20 +131,26 @@ class Sections:
             if not fits or self._mirrors_a_title(row) or self._states(row) or (rows and self._after_blank(row)):
                 break
             rows.append(row)
-        return rows
+        after = at + len(rows) + 1
+        leads_to_rows = not self._after_blank(after) and not self._has_words_for_numbers(self._cells(after))
+        return [] if leads_to_rows else rows  # then they were names and units
 
     def _is_bad_row(self, at: int) -> bool:
         cells = self._cells(at)
         filled = list(filter(None, cells))
         if tuple(cells) in self.title_cells or self._states(at):
             return False
+        if not any(map(str.isalpha, "".join(cells))) or not cells[0]:
+            return True
         if self.header.numeric[0]:  # a label and nothing else is a run that failed
             return len(cells) >= self.width
         if self._mirrors_a_title(at):
             return False
         mostly_values = 2 * sum(map(is_value, filled)) > len(filled)
         failed_run = len(filled) > 1 and len(set(filled)) == 1
-        return mostly_values or failed_run or (len(cells) >= self.width and any(map(is_value, filled)))
+        has_labels = len(self.header.numeric) < self.width
+        whole = (len(cells) >= self.width and any(map(is_value, filled))) or (has_labels and len(filled) == self.width)
+        return mostly_values or failed_run or whole
 
     def _states(self, at: int) -> bool:
         text, cells = self._line(at)[1], self._cells(at)
@@ -164,7 +172,7 @@ class Sections:
         return not self.title_starts.isdisjoint(_words(self._line(at)[1])[:1])
 
     def _after_blank(self, at: int) -> bool:
-        return at > 0 and self.body.numbers[at] - self.body.numbers[at - 1] > self.spacing
+        return at == len(self.body) or (at > 0 and self.body.numbers[at] - self.body.numbers[at - 1] > self.spacing)
 
     def _take(self, positions: list[int]) -> list[Line]:
         self.is_row[positions] = False

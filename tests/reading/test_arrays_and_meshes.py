@@ -73,6 +73,7 @@ def two_triangles(path, binary=True, at_points=None, in_cells=None):
     writer = WRITERS[path.suffix[1:]]()
     if path.suffix == ".vtk":
         writer.SetFileType(2 if binary else 1)
+        writer.SetFileVersion(42 if at_points else 51)  # the two list their cells in different ways
     else:
         writer.SetDataMode(2 if binary else 0)
     writer.SetFileName(str(path))
@@ -108,12 +109,14 @@ def test_every_scalar_of_a_legacy_file_is_read(read):
         (f"{LEGACY}POINT_DATA 2\n{SCALARS.format('Cp', '1')}", "damaged"),
         (f"{LEGACY}POINT_DATA 3\n{SCALARS.format('Cp', '1 2 3')}", "damaged"),
         (f"{LEGACY.replace('2 0 1', '2 0 99999999')}CELL_DATA 1\n{SCALARS.format('p', '1')}", "not among its points"),
+        (LEGACY.replace("CELLS 1 3", "CELLS 1"), "list of cells"),
+        (LEGACY.replace("2 0 1", "9 0 1"), "list of cells"),
         (LEGACY.replace("POINTS 2", "POINTS 9000000000"), "the limit is"),
         ('<VTKFile type="PolyData"><Piece NumberOfPoints="9000000000"><DataArray Name="p">', "the limit is"),
         ('<?xml version="1.0"?>\n<VTKFile type="vtkMultiBlockDataSet">', "another kind"),
         ('<VTKFile type="PolyData"><PolyData>', "damaged"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_meshes_that_form_no_table(read, capfd, content, message):
     with pytest.raises(UserError, match=message):

@@ -87,6 +87,7 @@ def test_each_result_of_avl_is_a_row(read, alphas):
     [
         "Report Name, Value, Unit, \nCL, 0.5, \nDrag, 12.5, N\n",
         '"Name";"Value"\n"CL";0,5\n"Drag (N)";12,5\n',
+        "Unit,Value,Quantity,Remark\n-,0.5,CL,steady\nN,12.5,Drag,\n",
         "CL 0.5\nDrag(N) 12.5\n",
         "CL = 0.5\nDrag (N) = 12.5\n",
         "CL: 0,5\r\nDrag (N): 12,5",

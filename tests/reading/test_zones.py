@@ -146,7 +146,13 @@ def test_a_message_among_the_rows_is_only_a_broken_line(read, line):
     assert read(content, drop_bad_rows=True) == {"x": [1, 4], "y": [2, 5], "z": [3, 6]}
 
 
-@pytest.mark.parametrize("second", ["x Cf\n", "\ny Cf\n"])
+@pytest.mark.parametrize("row", [",wing", "failed,wing"])
+def test_a_bad_row_that_names_a_part_is_no_title(read, row):
+    table = read(f"Tests of the wing\nCL,part\n1,wing\n2,tail\n\n{row}\n1,tail\n")
+    assert (list(table), len(table["CL"])) == (["CL", "part"], 4)
+
+
+@pytest.mark.parametrize("second", ["x Cf\n", "\ny Cf\n", "\nRPM = 2\n\nx Cf\n(m) -\n"])
 def test_a_table_of_other_names_is_never_joined_to_the_first(read, second):
     with pytest.raises(UserError, match="starts a table of other names"):
         read(f"x Cp\n0 1\n1 2\n2 3\n{second}0 7\n", drop_bad_rows=True)
@@ -181,6 +187,12 @@ def test_aerodyn_15(read, outline):
 def test_aerodyn_counts_must_hold(read, tables, count, message):
     with pytest.raises(UserError, match=message):
         read(f"{AERODYN}  {tables}   NumTabs\n{aerodyn_table(1, [0.2, 0.6], count)}", drop_bad_rows=True)
+
+
+@pytest.mark.parametrize(("row", "message"), [("8 1.0 0.02 soft stall", "line 4 has words"), ("oops", "but has 2")])
+def test_text_does_not_cut_an_older_aerodyn_table_in_silence(read, row, message):
+    with pytest.raises(UserError, match=message):
+        read(f"A title\n1  Number of airfoil tables in this file\n4 0.6 0.01\n{row}\n12 1.1 0.05\n")
 
 
 def test_older_aerodyn_files_name_no_columns(read):
