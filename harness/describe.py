@@ -1,14 +1,14 @@
-"""Show how a table is read, what is odd about it, and the command that starts a study on it.
+"""Show how a table is read, its cases, what is odd about it, and the command that starts a study on it.
 
     python -m harness.describe data=wing.csv
     python -m harness.describe 'data=polars/*.txt' 'data.inputs=[alpha,Re]' 'data.outputs=[CL,CD]'
 
-data           a file, a glob, a path pattern such as 'M{Mach}/polar.txt', burgers or cylinder
+data           a file, a glob, a path pattern such as 'M{Mach}/polar.txt', or a built-in table such as transonic
 data.inputs    the columns that a model is given, and
 data.outputs   those that it predicts; both are guessed if left out
 
-Every other key of a study's `data:` block works here too: group, categorical, drop_bad_rows, last_row, paired_with,
-names, sheet, header, separator, decimal and encoding. docs/data.md explains them.
+Every other key of a study's `data:` block works here too, such as group, coordinates, gradients, cheap, drop_bad_rows
+and last_row. docs/data.md and docs/formats.md explain them.
 """
 
 import io

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,14 @@ class Column:
     values: pd.Series  # float64, or text
     bad: np.ndarray
     suspicions: tuple[tuple[np.ndarray, str], ...] = ()  # rows that are bad although they hold a number, and why
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.values.dtype == float
+
+    @cached_property
+    def distinct(self) -> int:
+        return int(self.values[~self.bad].nunique())
 
     def fault(self, row: int) -> str:
         cell = self.raw.iloc[row]

@@ -36,7 +36,9 @@ def findings(
         first = (points == points[second]).idxmax()
         place, _, line = locate(second).rpartition(" ")
         pair = f"{locate(first)} and {line if locate(first).rpartition(' ')[0] == place else locate(second)}"
-        telling = _telling_columns(unused.iloc[shared], points, whole)
+        telling = " or ".join(
+            map(repr, telling_columns(used[inputs + outputs].iloc[shared], inputs, unused.iloc[shared]))
+        )
         notes.append(
             f"{_rows(conflicts.sum())} the inputs of an earlier row with different outputs (first: {pair}). "
             "A model can only average them. Unless they are repeated measurements, an input is missing"
@@ -50,17 +52,19 @@ def _keys(frame: pd.DataFrame) -> pd.Series:
     return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False)  # adding 0.0 makes -0.0 equal to it
 
 
-def _telling_columns(unused: pd.DataFrame, points: pd.Series, whole: pd.Series) -> str:
-    """Unused columns that settle most conflicts, those with the fewest values first."""
-    distinct = ~whole.duplicated().to_numpy()
-    unused, points = unused[distinct].head(20_000), points[distinct].head(20_000)
+def telling_columns(used: pd.DataFrame, inputs: list[str], unused: pd.DataFrame) -> list[str]:
+    """Up to three unused columns that tell most rows with the same inputs apart, those with the fewest values first."""
+    points = _keys(used[inputs])
+    conflicting = np.flatnonzero(points.duplicated(keep=False).to_numpy() & ~_keys(used).duplicated().to_numpy())
+    conflicting = conflicting[np.argsort(points.to_numpy()[conflicting], kind="stable")[:20_000]]
+    unused, points = unused.iloc[conflicting], points.iloc[conflicting]
     values = {}
     for name in unused.columns[:50]:
         column = unused[name].astype(str) if unused[name].dtype == object else unused[name]
         left = pd.DataFrame({"point": points.to_numpy(), "extra": column.to_numpy()}).duplicated().sum()
         if left < 0.2 * points.duplicated().sum() and not _is_measured(column):
             values[name] = column.nunique()
-    return " or ".join(map(repr, sorted(values, key=values.__getitem__)[:3]))
+    return sorted(values, key=values.__getitem__)[:3]
 
 
 def _is_measured(column: pd.Series) -> bool:

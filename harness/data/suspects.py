@@ -17,9 +17,9 @@ _BLOWN_UP = "is so far beyond the other values that its run seems to have blown 
 
 def with_suspects(inputs: Sequence[Column], outputs: Sequence[Column], rows: np.ndarray) -> list[Column]:
     """The inputs and then the outputs, with such cells bad. Only the marked rows are looked at."""
-    settings = [_usable(column, rows) for column in inputs if column.values.dtype == float]
+    settings = [_usable(column, rows) for column in inputs if column.is_numeric]
     judged = [
-        _marked(column, _usual_markers(_usable(column, rows)), _MARKER) if column.values.dtype == float else column
+        _marked(column, _usual_markers(_usable(column, rows)), _MARKER) if column.is_numeric else column
         for column in inputs
     ]
     first = _usable(outputs[0], rows)

@@ -76,7 +76,8 @@ class Sweeps:
 
     @property
     def length(self) -> float:
-        return len(self.inputs) / count(self.groups)
+        """The distinct rows of a group, on average."""
+        return count(self.inputs.repeats) / count(self.groups)
 
     @property
     def are_consecutive(self) -> bool:
@@ -134,8 +135,8 @@ def find_sweeps(inputs: Inputs, coordinates: list[str]) -> Sweeps | None:
     if coordinates:
         return Sweeps(inputs, [name for name in inputs.names if name not in coordinates])
     fields = Sweeps(inputs, [name for name in inputs.names if not is_coordinate(name)])
-    possible = fields.fixed and fields.swept and fields.length >= 3 and not _is_a_cube(fields)
-    if possible and (fields.length >= 30 or fields.are_plain):
+    points = len(inputs) / count(fields.groups) if fields.fixed and fields.swept else 0
+    if points >= 3 and not _is_a_cube(fields) and (points >= 30 or fields.are_plain):
         return fields
     return _likeliest([sweeps for sweeps in _candidates(inputs) if not sweeps.form_a_grid and sweeps.are_plain])
 

@@ -16,14 +16,19 @@ _CONDITION = re.compile(
 )
 _RESULT = re.compile(
     r"d?c ?[ldmpftqyn][xyz]?( ?tot(al)?)?|cm ?pitch|lift|drag|thrust|torque|power|sfc|efficiency|"
-    r"pressure( coefficient)?"
+    r"pressure( coefficient| ratio)?"
+)
+_ON_SURFACE = re.compile(r"d?c ?[pf][xyz]?|p|pressure( coefficient)?")
+_BOOKKEEPING = re.compile(
+    r"date|day|operator|user|status|converged|comments?|notes?|source|interface|file|zone|"
+    r"(\w+ )?iter(ations?)?|(rms|max|bgs)\[.*|.*residuals?|(wall|cpu) ?time"
 )
 _POINT_NUMBER = re.compile(
     r"((tap|port|node|point|pt|sensor|probe|cell|vertex|orifice|row)s? ?(id|no|num(ber)?|name)?)"
 )
 _SERIAL_NUMBER = re.compile(r"(.* )?(id|no|num|idx|index)|i|#|unnamed \d+|level \d+")
 _CASE_NUMBER = re.compile(
-    r"(run|case|polar|test|sweep|design|config|sample|sim|shape)\w*( (id|no|num(ber)?|idx|index))?|id"
+    r"(run|case|polar|test|sweep|design|config|sample|sim|shape|eval) ?(id|no|num(ber)?|idx|index)?|id"
 )
 _NOUNS = {
     "prop": "propellers",
@@ -53,6 +58,14 @@ def is_condition(name: str) -> bool:
 
 def is_result(name: str) -> bool:
     return bool(_RESULT.fullmatch(_words(name)))
+
+
+def is_on_surface(name: str) -> bool:
+    return bool(_ON_SURFACE.fullmatch(_words(name)))
+
+
+def is_bookkeeping(name: str) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(_words(name)))
 
 
 def numbers_points(name: str) -> bool:
