@@ -69,7 +69,7 @@ def make_split(table: Table, spec: SplitSpec) -> Split:
     else:
         cases = find_cases(table)
         test, description = _drawn(cases, spec), cases.description
-    known, rows = np.count_nonzero(np.bincount(cases.numbers[~test])), int((~test).sum())
+    known, rows = len(pd.unique(cases.numbers[~test])), int((~test).sum())
     _refuse_too_few(known, rows, None if spec.kind == "random" else name, len(cases) < len(test) / 2)
     return Split(
         test=test,

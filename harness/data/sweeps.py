@@ -81,7 +81,7 @@ class Sweeps:
 
     @property
     def are_consecutive(self) -> bool:
-        return np.count_nonzero(np.diff(self.groups)) < min(2 * count(self.groups), len(self.groups) / 1.5)
+        return int(np.count_nonzero(np.diff(self.groups))) < min(2 * count(self.groups), len(self.groups) / 1.5)
 
     @property
     def share_their_points(self) -> bool:

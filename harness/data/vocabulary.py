@@ -15,7 +15,7 @@ _CONDITION = re.compile(
     r"alt(itude)?|j|n|rpm|omega|tsr|v|vel(ocity)?|(air|wind)? ?speed|throttle|freq(uency)?"
 )
 _RESULT = re.compile(
-    r"d?c ?[ldmpftqyn][xyz]?( ?tot(al)?)?|cm ?pitch|lift|drag|thrust|torque|power|sfc|efficiency|"
+    r"d?c ?[ldmpftqyn][xyz]?( ?(tot(al)?|surf|norm))?|cm ?pitch|lift|drag|thrust|torque|power|sfc|efficiency|"
     r"pressure( coefficient| ratio)?"
 )
 _ON_SURFACE = re.compile(r"d?c ?[pf][xyz]?|p|pressure( coefficient)?")
@@ -24,7 +24,7 @@ _BOOKKEEPING = re.compile(
     r"(\w+ )?iter(ations?)?|(rms|max|bgs)\[.*|.*residuals?|(wall|cpu) ?time"
 )
 _POINT_NUMBER = re.compile(
-    r"((tap|port|node|point|pt|sensor|probe|cell|vertex|orifice|row)s? ?(id|no|num(ber)?|name)?)"
+    r"((tap|port|node|point|pt|sensor|probe|cell|vertex|orifice|strip|row)s? ?(id|no|num(ber)?|name)?)"
 )
 _SERIAL_NUMBER = re.compile(r"(.* )?(id|no|num|idx|index)|i|#|unnamed \d+|level \d+")
 _CASE_NUMBER = re.compile(
