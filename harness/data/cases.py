@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from harness.data.levels import combined, count, is_constant_within, keeping_together, with_near_repeats
-from harness.data.sweeps import MANY_CASES, Inputs, Sweeps, consecutive_sweeps, find_designs, find_sweeps
+from harness.data.levels import Inputs, combined, count, is_constant_within, keeping_together, with_near_repeats
+from harness.data.sweeps import MANY_CASES, Sweeps, consecutive_sweeps, find_designs, find_sweeps
 from harness.data.table import Table
 from harness.data.vocabulary import is_coordinate, is_incidence, noun_for
 from harness.reading.origin import FILE, ZONE

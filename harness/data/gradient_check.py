@@ -93,7 +93,7 @@ def _near_pairs(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _sure_factors(terms: np.ndarray, change: np.ndarray, rows: int) -> np.ndarray:
     """A robust regression's coefficients: 0 where one is only known to be tiny, and NaN where it is uncertain."""
-    unsure, sizes = np.full(terms.shape[1], np.nan), np.linalg.norm(terms, axis=0)
+    unsure, sizes = np.full(terms.shape[1], np.nan), abs(terms).max(0)
     used = sizes > 0
     if rows < 2 * used.sum() + 2 or not used.any() or not change.any():
         return unsure

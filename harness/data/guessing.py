@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.data.cells import Column, bad_rows
 from harness.data.findings import telling_columns
-from harness.data.vocabulary import is_bookkeeping, is_condition, is_coordinate, is_numbering, is_on_surface, is_result
+from harness.data.vocabulary import is_bookkeeping, is_condition, is_coordinate, is_on_surface, is_result
 
 _GRADIENT_PATTERNS = (
     "d{output}_d{input}",
@@ -111,8 +111,7 @@ def _further_inputs(columns: dict[str, Column], free: list[str], inputs: list[st
 
 def _is_a_counter(column: Column) -> bool:
     """Whether it only keeps the books: a tap's or a run's number, a date."""
-    if is_numbering(column.name) or is_bookkeeping(column.name):
-        return True
-    counts_rows = column.is_numeric and len(column.values) > 20 and column.values.iloc[0] in (0, 1)
-    named = is_condition(column.name) or is_coordinate(column.name)
-    return bool(counts_rows and not named and (np.diff(column.values) == 1).all())
+    if is_condition(column.name) or is_coordinate(column.name):
+        return False
+    may_count_rows = column.is_numeric and len(column.values) > 20 and column.values.iloc[0] in (0, 1)
+    return is_bookkeeping(column.name) or bool(may_count_rows and (np.diff(column.values) == 1).all())

@@ -4,6 +4,7 @@ A grouping is an int array [rows] whose groups are numbered from 0, without gaps
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,47 @@ from scipy.spatial import KDTree
 _WIDEST_JITTER = 0.08  # of a column's range
 _NEIGHBOURS, _MOST_POINTS_TO_SEARCH, _MOST_COLUMNS_TO_SEARCH = 12, 50_000, 3
 _REPEAT_RATIO = 10  # a point's repeats are this many times nearer to it than any other point is
+
+
+class Inputs:
+    """A table's inputs, with each one's levels worked out when first needed."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.names = sorted(name for name, column in frame.items() if (column != column.iloc[0]).any())
+        self._exact: dict[str, np.ndarray] = {}
+        self._nominal: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def is_label(self, name: str) -> bool:
+        return self.frame[name].dtype.kind not in "fiu"
+
+    def exact(self, name: str) -> np.ndarray:
+        if name not in self._exact:
+            self._exact[name] = exact_levels(self.frame[name])
+        return self._exact[name]
+
+    def levels(self, name: str) -> np.ndarray:
+        if name not in self._nominal:
+            self._nominal[name] = nominal_levels(self.frame[name], self.exact(name))
+        return self._nominal[name]
+
+    def level_count(self, name: str) -> int:
+        return count(self.levels(name))
+
+    def groups(self, names: list[str]) -> np.ndarray:
+        return combined(map(self.levels, names)) if names else np.zeros(len(self), int)
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """Groups of rows with the same inputs."""
+        groups = np.zeros(len(self), int)
+        for name in self.names:
+            if count(groups) < len(self):
+                groups = combined([self.exact(name), groups])
+        return groups
 
 
 def count(groups: np.ndarray) -> int:

@@ -70,7 +70,7 @@ def make_split(table: Table, spec: SplitSpec) -> Split:
         cases = find_cases(table)
         test, description = _drawn(cases, spec), cases.description
     known, rows = len(pd.unique(cases.numbers[~test])), int((~test).sum())
-    _refuse_too_few(known, rows, None if spec.kind == "random" else name, len(cases) < len(test) / 2)
+    _refuse_too_few(known, rows, None if spec.kind == "random" else name)
     return Split(
         test=test,
         cases=cases.numbers,
@@ -121,14 +121,17 @@ def _default_folds(cases: Cases, known: int) -> int:
     return known if known <= 12 else 10
 
 
-def _refuse_too_few(cases: int, rows: int, column: str | None, grouped: bool) -> None:
+def _refuse_too_few(cases: int, rows: int, column: str | None) -> None:
     if column and (cases < 2 or rows < 5):
         raise UserError(
             f"Beside the test rows there are only {cases} groups of {column!r} (groups that repeat each other's inputs "
             "are one); a study needs 2, with 5 rows. Add groups, make the column an input, or set split.kind=random."
         )
-    if not column and (cases < FEWEST_CASES - 1 if grouped else cases < 5):
-        raise UserError(f"Beside the test rows there are only {cases} distinct cases; a study needs 5. Add rows.")
+    if not column and (cases < FEWEST_CASES - 1 or rows < 5):
+        raise UserError(
+            f"Beside the test rows there are only {rows} rows, with {cases} distinct sets of inputs; "
+            f"a study needs 5, with {FEWEST_CASES - 1}. Add rows."
+        )
 
 
 def _drawn(cases: Cases, spec: SplitSpec) -> np.ndarray:

@@ -10,53 +10,12 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from harness.data.levels import combined, count, exact_levels, nominal_levels, representatives, scaled_points
+from harness.data.levels import Inputs, combined, count, representatives, scaled_points
 from harness.data.vocabulary import is_condition, is_coordinate
 
 MANY_CASES = 10  # fewer designs than this are not preferred to the runs within them
 _FINER = 1.5  # a sweep has this many times the points of any other input; else the table is a grid
 _MOST_SEEDS, _SAMPLED_GROUPS, _SAMPLED_POINTS = 8, 16, 32
-
-
-class Inputs:
-    """A table's inputs, with each one's levels worked out when first needed."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame = frame
-        self.names = sorted(name for name, column in frame.items() if (column != column.iloc[0]).any())
-        self._exact: dict[str, np.ndarray] = {}
-        self._nominal: dict[str, np.ndarray] = {}
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def is_label(self, name: str) -> bool:
-        return self.frame[name].dtype.kind not in "fiu"
-
-    def exact(self, name: str) -> np.ndarray:
-        if name not in self._exact:
-            self._exact[name] = exact_levels(self.frame[name])
-        return self._exact[name]
-
-    def levels(self, name: str) -> np.ndarray:
-        if name not in self._nominal:
-            self._nominal[name] = nominal_levels(self.frame[name], self.exact(name))
-        return self._nominal[name]
-
-    def level_count(self, name: str) -> int:
-        return count(self.levels(name))
-
-    def groups(self, names: list[str]) -> np.ndarray:
-        return combined(map(self.levels, names)) if names else np.zeros(len(self), int)
-
-    @cached_property
-    def repeats(self) -> np.ndarray:
-        """Groups of rows with the same inputs."""
-        groups = np.zeros(len(self), int)
-        for name in self.names:
-            if count(groups) < len(self):
-                groups = combined([self.exact(name), groups])
-        return groups
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,20 @@
 """What a column's name suggests that it is."""
 
 import re
+from collections.abc import Callable
 
 from harness.reading.columns import split_unit
 
-_COORDINATE = re.compile(
-    r"[xyzs] ?(/|over)? ?[cbld]?|2y ?/ ?b|r ?(/|over)? ?r|eta|arc ?length|position|span ?station|time|"
-    r"(coord(inate)?s?|pos(ition)?|points?) ?[xyz012]|[xyz] ?(coord(inate)?|pos(ition)?)|"
-    r"(is )?(upper|lower)|side|surf(ace)?|n ?[xyz]|normals? ?[xyz012]"
-)
-_INCIDENCE = re.compile(r"alpha|alfa|α|aoa|angle of attack|incidence")
-_CONDITION = re.compile(
-    rf"{_INCIDENCE.pattern}|beta|β|sideslip|aos|re ?c?|reynolds( number)?|ma?|mach( number)?|[mvu] ?inf|ncrit|"
-    r"alt(itude)?|j|n|rpm|omega|tsr|v|vel(ocity)?|(air|wind)? ?speed|throttle|freq(uency)?"
-)
-_RESULT = re.compile(
-    r"d?c ?[ldmpftqyn][xyz]?( ?(tot(al)?|surf|norm))?|cm ?pitch|lift|drag|thrust|torque|power|sfc|efficiency|"
-    r"pressure( coefficient| ratio)?"
-)
-_ON_SURFACE = re.compile(r"d?c ?[pf][xyz]?|p|pressure( coefficient)?")
-_BOOKKEEPING = re.compile(
-    r"date|day|operator|user|status|converged|comments?|notes?|source|interface|file|zone|"
-    r"(\w+ )?iter(ations?)?|(rms|max|bgs)\[.*|.*residuals?|(wall|cpu) ?time"
-)
-_POINT_NUMBER = re.compile(
-    r"((tap|port|node|point|pt|sensor|probe|cell|vertex|orifice|strip|row)s? ?(id|no|num(ber)?|name)?)"
-)
-_SERIAL_NUMBER = re.compile(r"(.* )?(id|no|num|idx|index)|i|#|unnamed \d+|level \d+")
-_CASE_NUMBER = re.compile(
-    r"(run|case|polar|test|sweep|design|config|sample|sim|shape|eval) ?(id|no|num(ber)?|idx|index)?|id"
-)
+
+def _any_of(*patterns: str) -> Callable[[str], bool]:
+    """A test of a name, whatever its case, unit and punctuation."""
+    expression = re.compile("|".join(patterns))
+    return lambda name: bool(expression.fullmatch(re.sub(r"[\s_:.-]+", " ", split_unit(name)[0]).strip()))
+
+
+_INCIDENCE = r"alpha|alfa|α|aoa|angle of attack|incidence"
+_POINT_NUMBER = r"(tap|port|node|point|pt|sensor|probe|cell|vertex|orifice|strip|row)s? ?(id|no|num(ber)?|name)?"
+_CASE_NUMBER = r"(run|case|polar|test|sweep|design|config|sample|sim|shape|eval) ?(id|no|num(ber)?|idx|index)?|id"
 _NOUNS = {
     "prop": "propellers",
     "foil": "airfoils",
@@ -42,48 +27,34 @@ _NOUNS = {
     "zone": "zones",
 }
 
-
-def is_coordinate(name: str) -> bool:
-    return bool(_COORDINATE.fullmatch(_words(name)))
-
-
-def is_incidence(name: str) -> bool:
-    return bool(_INCIDENCE.fullmatch(_words(name)))
-
-
-def is_condition(name: str) -> bool:
-    """Whether it says how a design is run, as Mach does, and not what the design is."""
-    return bool(_CONDITION.fullmatch(_words(name)))
-
-
-def is_result(name: str) -> bool:
-    return bool(_RESULT.fullmatch(_words(name)))
-
-
-def is_on_surface(name: str) -> bool:
-    return bool(_ON_SURFACE.fullmatch(_words(name)))
-
-
-def is_bookkeeping(name: str) -> bool:
-    return bool(_BOOKKEEPING.fullmatch(_words(name)))
-
-
-def numbers_points(name: str) -> bool:
-    return bool(_POINT_NUMBER.fullmatch(_words(name)))
-
-
-def numbers_cases(name: str) -> bool:
-    return bool(_CASE_NUMBER.fullmatch(_words(name)))
-
-
-def is_numbering(name: str) -> bool:
-    return numbers_points(name) or numbers_cases(name) or bool(_SERIAL_NUMBER.fullmatch(_words(name)))
+is_coordinate = _any_of(
+    r"[xyzs] ?(/|over)? ?[cbld]?|2y ?/ ?b|r ?(/|over)? ?r|eta|arc ?length|position|span ?station|time",
+    r"(coord(inate)?s?|pos(ition)?|points?) ?[xyz012]|[xyz] ?(coord(inate)?|pos(ition)?)",
+    r"(is )?(upper|lower)|side|surf(ace)?|n ?[xyz]|normals? ?[xyz012]",
+)
+is_incidence = _any_of(_INCIDENCE)
+# A condition says how a design is run, and not what the design is.
+is_condition = _any_of(
+    _INCIDENCE,
+    r"beta|β|sideslip|aos|re ?c?|ma?|(mach|re|reynolds) ?(no|num|number)?|[mvu] ?inf|ncrit",
+    r"alt(itude)?|j|n|rpm|omega|tsr|v|vel(ocity)?|(air|wind)? ?speed|throttle|freq(uency)?",
+)
+is_result = _any_of(
+    r"d?c ?[ldmpftqyn][xyz]?( ?(tot(al)?|surf|norm))?|cm ?pitch",
+    r"lift|drag|thrust|torque|power|sfc|efficiency|pressure( coefficient| ratio)?",
+)
+is_on_surface = _any_of(r"d?c ?[pf][xyz]?|p|pressure( coefficient)?")
+numbers_points = _any_of(_POINT_NUMBER)
+numbers_cases = _any_of(_CASE_NUMBER)
+is_bookkeeping = _any_of(
+    _POINT_NUMBER,
+    _CASE_NUMBER,
+    r"(.* )?(id|no|num|idx|index)|i|#|unnamed \d+|level \d+",
+    r"date|day|operator|user|status|converged|comments?|notes?|source|interface|file|zone",
+    r"(\w+ )?iter(ations?)?|(rms|max|bgs)\[.*|.*residuals?|(wall|cpu) ?time",
+)
 
 
 def noun_for(name: str) -> str:
     """In the plural: what the values of this column name."""
     return next((noun for pattern, noun in _NOUNS.items() if re.search(pattern, name.casefold())), "cases")
-
-
-def _words(name: str) -> str:
-    return " ".join(re.split(r"[\s_:.-]+", split_unit(name)[0])).strip()
