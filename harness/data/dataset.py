@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from harness.data.burgers import PAPER_FAST_FLOW as PAPER_FAST_FLOW
 from harness.data.cases import find_cases
 from harness.data.sources import BuiltIn
 from harness.data.splits import Split
