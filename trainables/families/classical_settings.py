@@ -1,5 +1,6 @@
 """The settings of the families that are fitted in one go."""
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -16,6 +17,7 @@ class GPSettings(Settings):
     """A Gaussian process for each output, with a length scale for each input."""
 
     code = "trainables.families.gp:GaussianProcess"
+    revision = 2
     row_limit = 12_000
 
     output_scale: Scale = "standard"
@@ -32,14 +34,26 @@ class GPSettings(Settings):
         return [self.kernel] if self.second_kernel == "none" else [self.kernel, self.second_kernel]
 
     @property
+    def polish_steps(self) -> int:
+        """The most Newton steps on large blocks, which are the dearest."""
+        return min(max(self.iterations - 8, 0) // 2, 6)
+
+    @property
     def smooth(self) -> bool:
         return "matern12" not in self.kernels
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
         shaped = self.warp > 0 or self.envelope or self.mix
-        a_row = len(self.kernels) * (3.5e-4 + 1.2e-4 * shaped + features * (8.5e-5 if self.product else 2.5e-5))
-        search = a_row * rows * (1 + rows / 15_000) * (1 + self.iterations / 20) / 2
-        return 0.05 + outputs * (search + 8e-12 * rows**3)
+        an_entry = len(self.kernels) * (1.5e-8 + 5e-9 * shaped + features * (4e-9 if self.product else 1e-9))
+
+        def steps(count: float, covered: int, block_limit: int) -> float:
+            blocks = math.ceil(covered / block_limit)
+            size = covered / blocks
+            return count * blocks * (len(self.kernels) * (4e-4 + 6e-4 * shaped) + an_entry * size**2 + 3e-11 * size**3)
+
+        search = steps(min(self.iterations, 15), min(rows, 250), 250) + steps(0.8 * self.iterations, rows, 300)
+        polish = steps(self.polish_steps, rows, 1500) if rows > 300 else 0
+        return 0.01 + outputs * (search + polish + an_entry * rows**2 / 4 + 8e-12 * rows**3)
 
 
 class AveragedGPSettings(Settings):

@@ -9,7 +9,7 @@ from trainables.families.gp_kernels import Basis
 from trainables.families.gp_likelihood import Hyperparameters, Likelihood, condition
 
 SAMPLE_ROWS, BLOCK_ROWS, POLISH_ROWS = 250, 300, 1500
-SAMPLE_STEPS, POLISH_STEPS, ATTEMPTS, MAX_RADIUS = 15, 6, 5, 2.0
+SAMPLE_STEPS, ATTEMPTS, MAX_RADIUS = 15, 5, 2.0
 MAX_MIXED = 6  # inputs; the work grows with their square
 # In the order of Hyperparameters: their bounds, and the precisions that their normal priors start from.
 LOW, HIGH, PRECISIONS = (-14, -8, -8, -8, -16), (7, 8, 8, 8, 8), (0.05, 4.0, 10.0, 4.0, 0.01)
@@ -31,7 +31,7 @@ def search(settings: GPSettings, basis: Basis, y: np.ndarray, rng: np.random.Gen
     if not y.any():
         return start
     descent, order = Descent(settings, basis, y, start), rng.permutation(rows)
-    descent.run([order[:SAMPLE_ROWS]], SAMPLE_STEPS)
+    descent.run([order[:SAMPLE_ROWS]], min(SAMPLE_STEPS, settings.iterations))
 
     # A sample can miss a weak input, a kernel or the noise, and near its floor none has a gradient to climb back by.
     descent.hyper.rates.clip(min=-4, out=descent.hyper.rates)
@@ -40,8 +40,8 @@ def search(settings: GPSettings, basis: Basis, y: np.ndarray, rng: np.random.Gen
     descent.release(importance)
     place = basis.ramps.sum(2) * importance
     descent.run(neighbourhoods(place, order, math.ceil(rows / BLOCK_ROWS)), settings.iterations)
-    if rows > BLOCK_ROWS:
-        descent.run(neighbourhoods(place, order, math.ceil(rows / POLISH_ROWS)), POLISH_STEPS)
+    if rows > BLOCK_ROWS and settings.polish_steps:
+        descent.run(neighbourhoods(place, order, math.ceil(rows / POLISH_ROWS)), settings.polish_steps)
     return descent.hyper
 
 
