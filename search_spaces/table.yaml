@@ -7,49 +7,98 @@ train:
   activation: [silu, gelu, tanh]
   lr: {low: 3.0e-3, high: 3.0e-2, log: true}
   weight_decay: [0, 0.01, 0.03, 0.1]
-  input_scale: [standard, log]
-  output_scale: [standard, log]
+  input_scale: [auto, log, standard]
+  output_scale: [auto, log, standard]
   effort: [0.3, 1]
+# Each model gets a trial in this order, and one that does not suit the table is left out. A trial that would not finish
+# in time is skipped, so a quick stand-in follows each dear first choice.
 models:
+  Multifidelity:
+    family: multifidelity
+    link: [nonlinear, linear]
+    output_scale: [standard, auto]
+    input_scale: [auto, standard]
+    first: [{}, {link: linear}]
+  GradientGP:
+    family: gp_gradients
+    block: [600, 250, 1000]
+    iterations: [60, 30]
+    input_scale: [auto, log]
+    output_scale: [auto, log, standard]
+    first: [{}, {block: 250, iterations: 30}, {output_scale: log}, {block: 1000, iterations: 30}]
+  Field:
+    family: field
+    widths: [6*24, 6*32, 4*32, 6*48]
+    batch_size: [512, 1024]
+    activation: [silu, gelu]
+    lr: {low: 6.0e-3, high: 1.6e-2, log: true}
+    weight_decay: [0.003, 0.001, 0.01, 0.03]
+    input_scale: [standard, auto]
+    output_scale: [standard, auto]
+    effort: [1, 2]
+    first: [{}, {activation: gelu, widths: 4*32}, {widths: 6*32, effort: 2}, {weight_decay: 0.03, activation: gelu}]
+  FieldPOD:
+    family: field_pod
+    coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
+    modes: [16, 48]
+    first: [{}, {coefficients: rbf, modes: 48}]
+  POD:
+    family: pod
+    coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
+    modes: [16, 48]
+    first: [{}, {coefficients: rbf, modes: 48}]
   AveragedGP:
     family: gp_average
+    iterations: [100, 40, 400]
     input_scale: [auto, log]
-    output_scale: [auto, log]
-    first: [{}]
+    output_scale: [auto, standard, log]
+    first: [{}, {iterations: 40, output_scale: standard}, {output_scale: log}, {iterations: 400}]
+  GP:
+    family: gp
+    kernel: [matern52, gaussian]
+    second_kernel: [matern32, matern12, none]
+    warp: [3, 6, 0]
+    envelope: [true, false]
+    product: false
+    mix: [true, false]
+    iterations: [8, 20]
+    input_scale: [auto, log]
+    output_scale: [auto, log, standard]
+    first:
+      - {second_kernel: matern12}
+      - {second_kernel: none, warp: 0, envelope: false, mix: false}
+      - {second_kernel: matern12, iterations: 20, input_scale: log}
+      - {warp: 6, iterations: 20}
+      - {second_kernel: none, warp: 0, envelope: false, mix: false, input_scale: log, output_scale: log}
+  FCN:
+    family: fcn
+    widths: [4*32, 5*24, 3*64, 5*48, 2*16]
+    periodic: [0, 1]
+    first:
+      - {weight_decay: 0.1}
+      - {}
+      - {input_scale: log, widths: 5*24, weight_decay: 0.1, effort: 1}
+      - {activation: gelu, widths: 3*64, weight_decay: 0.03, effort: 1}
+      - {input_scale: log, output_scale: log}
+      - {widths: 2*16, weight_decay: 0.1}
+  ProductGP:
+    family: gp
+    kernel: [matern52, gaussian]
+    second_kernel: [matern32, matern12, none]
+    warp: [6, 3, 0]
+    envelope: [true, false]
+    product: true
+    mix: [false, true]
+    iterations: [8, 20]
+    input_scale: [auto, log]
+    output_scale: [auto, log, standard]
+    first: [{}, {output_scale: log}, {iterations: 20}]
   RBF:
     family: rbf
     kernel: [cubic, thin_plate_spline, quintic]
     smoothing: [0, 1.0e-3]
     input_scale: [minmax, log]
     first: [{}, {kernel: thin_plate_spline, smoothing: 1.0e-3, input_scale: log}]
-  FCN:
-    family: fcn
-    widths: [4*32, 5*24, 3*64, 5*48, 2*16]
-    periodic: [0, 1]
-    first:
-      - {}
-      - {input_scale: log, weight_decay: 0.1}
-      - {input_scale: log, widths: 5*24, effort: 1}
-      - {activation: gelu, widths: 3*64, weight_decay: 0.03, effort: 1}
-      - {input_scale: log, output_scale: log}
-      - {widths: 2*16, weight_decay: 0.1}
-  GP:
-    family: gp
-    kernel: [matern52, gaussian]
-    second_kernel: [matern32, matern12, none]
-    warp: [6, 3, 0]
-    envelope: [true, false]
-    product: [false, true]
-    mix: [false, true]
-    input_scale: [minmax, log]
-    output_scale: [standard, log]
-    first:
-      - {second_kernel: none, warp: 0, envelope: false}
-      - {product: true}
-      - {second_kernel: matern12, warp: 3, mix: true, input_scale: log}
-      - {product: true, output_scale: log}
-      - {mix: true}
-      - {second_kernel: none, warp: 0, envelope: false, input_scale: log, output_scale: log}
-  Trees: {family: trees, leaves: [31, 8]}
   Local: {family: local, k: [4, 2], widths: [3*24, 4*32]}
   MTL: {family: clusternet, k: [2, 4], widths: [3*24, 4*32], allocator: [kmeans, none]}
+  Trees: {family: trees, leaves: [8, 31], first: [{}, {leaves: 31}]}

@@ -70,11 +70,11 @@ class AveragedGPSettings(Settings):
     @staticmethod
     def chains(rows: int) -> int:
         """More rows cost more, and leave less doubt to average over."""
-        return min(max(50_000 // rows**2, 2), 12)
+        return 1 if rows > 250 else min(max(50_000 // rows**2, 2), 12)
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        a_chain = 1e-5 + 3e-8 * rows**2 + 3e-11 * rows**3 + 5e-8 * rows * features
-        return self.iterations * (1e-3 + outputs * self.chains(rows) * a_chain)
+        a_chain = 1e-5 + 5e-8 * rows**2 + 4e-11 * rows**3 + 8e-8 * rows * features
+        return self.iterations * (1.1e-3 + outputs * self.chains(rows) * a_chain)
 
 
 class GradientGPSettings(Settings):
