@@ -27,7 +27,7 @@ def read(path: Path, options: ReadOptions) -> list[Block]:
         raise
     except _DAMAGE as error:
         raise UserError(f"{path} is a damaged NumPy file ({error}). Write it again.") from None
-    fields = {}
+    fields: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         fields |= {field: array[field] for field in array.dtype.names} if array.dtype.names else {name: array}
     for name, array in fields.items():
@@ -56,7 +56,7 @@ def read(path: Path, options: ReadOptions) -> list[Block]:
 
 
 def block_of_arrays(names: list[str], columns: list[np.ndarray], place: str) -> Block:
-    widened = [column.astype(_WIDEST.get(column.dtype.kind, str)) for column in columns]
+    widened: list[np.ndarray] = [column.astype(_WIDEST.get(column.dtype.kind, str)) for column in columns]
     frame = pd.DataFrame(dict(zip(distinct_names(names), widened, strict=True)))
     return Block(frame, np.arange(1, len(frame) + 1), place)
 

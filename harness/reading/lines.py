@@ -104,8 +104,8 @@ def _check_lines(path: Path) -> None:
                     "Put each sample on a line of its own."
                 )
             codes = np.frombuffer(piece, np.uint8)
-            feeds += np.count_nonzero(codes == ord("\n"))
-            returns += np.count_nonzero(codes == ord("\r"))
+            feeds += int(np.count_nonzero(codes == ord("\n")))
+            returns += int(np.count_nonzero(codes == ord("\r")))
     check_limit(str(path), max(feeds, returns), MAX_LINES, "lines")
 
 

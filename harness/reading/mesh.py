@@ -73,7 +73,7 @@ def _load(path: Path) -> Any:
 
 
 def _legacy_reader(path: Path) -> Any:
-    reader = vtkIOLegacy.vtkDataSetReader()
+    reader: Any = vtkIOLegacy.vtkDataSetReader()
     for arrays in ("Scalars", "Vectors", "Normals", "Tensors", "Fields"):  # or else only the first of each
         getattr(reader, f"ReadAll{arrays}On")()
     # If the file ends within an array, VTK leaves the rest unset and says nothing. It does complain of a word there.

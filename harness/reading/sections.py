@@ -32,7 +32,7 @@ class Sections:
         repeated = pc.is_in(body.text, worded.text).to_numpy(zero_copy_only=False)
         stray = repeated | ~body.match(_row_start(header.numeric[0], separator))
         for above in np.flatnonzero(repeated[1:] & ~stray[:-1]):  # a title may start with a number: 4412 root
-            stray[above] = self._has_words_for_numbers(self._cells(above))
+            stray[above] = self._has_words_for_numbers(self._cells(int(above)))
         if header.numeric[0]:
             stray |= body.match(_ASSIGNMENT)
         if stray.any():
@@ -44,7 +44,7 @@ class Sections:
             block.notes.append(
                 f"{block.place} {self.side_tables[0]} starts a side table with other columns. Such tables are not read."
             )
-        first, *others = ([" ".join(text.split()).strip(" ,;") for _, text in h] for h in self.headings.values())
+        first, *others = ([_tidy(text) for _, text in heading] for heading in self.headings.values())
         first = first[len(first) - min(len(first), max(map(len, others), default=0)) :]  # less the file's own title
         common = set(first).intersection(*others)
         titles = [next((text for text in heading if text not in common), None) for heading in (first, *others)]
@@ -98,7 +98,8 @@ class Sections:
         unknown = [at for at in text if tuple(self._cells(at)) not in self.title_cells and not self._states(at)]
         unknown = [at for at in unknown if not self._is_bad_row(at)]
         self._take([at for at in text if at not in unknown and not self._is_bad_row(at)])
-        if not unknown or len(self._cells(below)) < self.width or len(list(filter(None, self._cells(below)))) < 2:
+        next_row = self._cells(below)
+        if not unknown or len(next_row) < self.width or sum(map(bool, next_row)) < 2:
             return
         if text[0] == 0:
             self.subtitle = unknown
@@ -106,12 +107,11 @@ class Sections:
         titled = bool(self.subtitle) or not self.title_words.isdisjoint(_words(self._line(unknown[0])[1]))
         self._refuse_other_names(unknown[-1], titled)
         column, first_row = self.header.numeric[0], int(self.is_row.argmax()) + len(self.subtitle)
-        starts_again = self._cells(below)[column : column + 1] == self._cells(first_row)[column : column + 1]
+        starts_again = next_row[column : column + 1] == self._cells(first_row)[column : column + 1]
         if titled or starts_again or self._after_blank(text[0]):
             opened = max(self.headings)  # a title may stand under the repeated names
-            self.headings.setdefault(below if self.is_row[opened : text[0]].any() else opened, []).extend(
-                self._take(unknown)
-            )
+            start = below if self.is_row[opened : text[0]].any() else opened
+            self.headings.setdefault(start, []).extend(self._take(unknown))
 
     def _refuse_other_names(self, at: int, titled: bool) -> None:
         cells, names = self._cells(at), set(self.header.names)
@@ -143,7 +143,8 @@ class Sections:
         if not any(map(str.isalpha, "".join(cells))) or not cells[0]:
             return True
         if self.header.numeric[0]:  # a label and nothing else is a run that failed
-            return len(cells) >= self.width
+            other_names = not set(cells).isdisjoint(self.header.names) and not any(map(is_value, cells))
+            return len(cells) >= self.width and not other_names
         if self._mirrors_a_title(at):
             return False
         mostly_values = 2 * sum(map(is_value, filled)) > len(filled)
@@ -194,6 +195,10 @@ def _row_start(labels: int, separator: str) -> str:
         return rf'^\s*(?:(?:"[^"]*"|\S+)\s+){{{min(labels, 100)}}}(?:{number}|(?i:[-+]?nan)\b)'
     label, missing = rf'(?: *"[^"]*" *|[^\{separator}]*)\{separator}', rf"(?i:[-+]?nan|n/?a|) *\{separator}"
     return rf"^(?:{label}){{{min(labels, 100)}}}\s*(?:{number}|{missing}.*[0-9])"
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split()).strip(" ,;")
 
 
 def _words(text: str) -> list[str]:

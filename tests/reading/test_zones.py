@@ -158,6 +158,11 @@ def test_a_table_of_other_names_is_never_joined_to_the_first(read, second):
         read(f"x Cp\n0 1\n1 2\n2 3\n{second}0 7\n", drop_bad_rows=True)
 
 
+def test_nor_is_one_whose_rows_start_with_labels(read):
+    with pytest.raises(UserError, match="line 4 starts a table of other names"):
+        read("foil,CL\na,1\nb,2\nfoil,CD\na,3\nb,4\nc,5\n", drop_bad_rows=True)
+
+
 def aerodyn_table(millions, lifts, count=None):
     rows = "".join(f"{4 * i:9.2f} {cl:8.3f}   0.0100  -0.0500\n" for i, cl in enumerate(lifts))
     return (
