@@ -1,10 +1,11 @@
 """An ensemble's weights from out-of-fold errors, and how much choosing them on those errors flatters the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import ndtr
 
 from harness.evaluation.cases import bundles
 
@@ -14,6 +15,7 @@ LEAST_WEIGHT = 0.04
 # Both priors are worth a few cases, so they decide on a small table and fade on a large one.
 AVERAGE_PRIOR = 2.5  # towards inverse-variance weights, which are a plain average of near-equals
 SIMPLE_PRIOR = 4.0  # towards the simple candidate
+_MOST_NOISE = 1.5  # of the logarithm of a ratio of losses; a gain far above it is no chance
 _LARGEST = 1e50  # an error, over the best candidate's RMSE; it stands in for larger and missing ones
 
 
@@ -33,21 +35,25 @@ def blend(errors: np.ndarray, cases: np.ndarray, most: int, simple: int | None =
     if simple is not None:
         prior[np.arange(len(errors)) != simple] += SIMPLE_PRIOR
     ridge = prior / len(np.unique(cases))
+    everyone = list(range(len(errors)))
     by_bundle = [_tempered(_products(errors[:, :, output], bundle)) for output in range(errors.shape[2])]
     totals = [products.sum(0) for products in by_bundle]
+    resamples = [_Resamples(products, lambda total: _weights(total, ridge, everyone)) for products in by_bundle]
+    fallback = np.eye(len(errors))[simple or 0]
+    trust = np.array([1.0 if simple is None else resampled.trust_over(fallback) for resampled in resamples])
 
     def weights_of(pool: list[int]) -> np.ndarray:
-        return np.column_stack([_weights(total, ridge, np.array(pool)) for total in totals])
+        weights = np.column_stack([_weights(total, ridge, pool) for total in totals])
+        return _without_crumbs(trust * weights + np.outer(fallback, 1 - trust) if simple in pool else weights)
 
     def log_loss(pool: list[int]) -> float:
         return sum(np.log(_loss(total, column)) for total, column in zip(totals, weights_of(pool).T, strict=True))
 
-    everyone = np.arange(len(errors))
-    pool = np.flatnonzero(weights_of(everyone.tolist()).any(1)).tolist()
+    pool = np.flatnonzero(weights_of(everyone).any(1)).tolist()
     while len(pool) > most:
-        pool = min(([kept for kept in pool if kept != dropped] for dropped in pool), key=log_loss)
-    optimism = [_optimism(products, lambda total: _weights(total, ridge, everyone)) for products in by_bundle]
-    return Blend(weights_of(pool), np.array(optimism))
+        removable = [place for place in pool if place != simple or trust.min() > 0.5]
+        pool = min(([place for place in pool if place != removed] for removed in removable), key=log_loss)
+    return Blend(weights_of(pool), np.array([resampled.optimism for resampled in resamples]) ** trust)
 
 
 def first_alone(errors: np.ndarray, cases: np.ndarray, scales: np.ndarray) -> Blend:
@@ -55,7 +61,7 @@ def first_alone(errors: np.ndarray, cases: np.ndarray, scales: np.ndarray) -> Bl
     count, _, outputs = errors.shape
     bundle = np.repeat(bundles(cases, MOST_BUNDLES), outputs)
     products = _tempered(_products((errors / scales).reshape(count, -1), bundle))
-    optimism = _optimism(products, lambda total: np.eye(count)[total.diagonal().argmin()])
+    optimism = _Resamples(products, lambda total: np.eye(count)[total.diagonal().argmin()]).optimism
     return Blend(np.eye(count)[[0] * outputs].T, np.full(outputs, optimism))
 
 
@@ -76,8 +82,9 @@ def _tempered(products: np.ndarray) -> np.ndarray:
     return products / (1 + difficulty / (difficulty.mean() or 1))[:, None, None]
 
 
-def _weights(products: np.ndarray, ridge: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """Least squares on the simplex, among the candidates in `pool`. It is worked on their correlations."""
+def _weights(products: np.ndarray, ridge: np.ndarray, offered: list[int]) -> np.ndarray:
+    """Least squares on the simplex, among the `offered` candidates. It is worked on their correlations."""
+    pool = np.array(offered)
     weights, sizes = np.zeros(len(products)), np.sqrt(products.diagonal()[pool])
     if not sizes.all():
         weights[pool[sizes.argmin()]] = 1
@@ -86,27 +93,41 @@ def _weights(products: np.ndarray, ridge: np.ndarray, pool: np.ndarray) -> np.nd
     pool, sizes = pool[admitted], sizes[admitted]
     correlations = products[np.ix_(pool, pool)] / np.outer(sizes, sizes)
     root, merits = np.linalg.cholesky(correlations + np.diag(ridge[pool])), sizes.min() / sizes
-    shares = nnls(root.T, np.linalg.solve(root, merits))[0] * merits
-    weights[pool] = np.where(shares >= min(LEAST_WEIGHT * shares.sum(), shares.max()), shares, 0)
-    return weights / weights.sum()
+    weights[pool] = nnls(root.T, np.linalg.solve(root, merits))[0] * merits
+    return _without_crumbs(weights)
+
+
+def _without_crumbs(weights: np.ndarray) -> np.ndarray:
+    """`weights` [candidates, ...], summing to 1, less those too small to be worth a member."""
+    kept = np.where(weights >= np.minimum(LEAST_WEIGHT * weights.sum(0), weights.max(0)), weights, 0)
+    return kept / kept.sum(0)
 
 
 def _loss(products: np.ndarray, weights: np.ndarray) -> float:
     return max(weights @ products @ weights, 1e-100)
 
 
-def _optimism(products: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> float:
-    """Bootstrap bias correction (Tsamardinos et al., 2018): choose on a resample, and score on what it left out.
+class _Resamples:
+    """Bootstrap bias correction (Tsamardinos et al., 2018): choose on a resample, and score on what it left out."""
 
-    The choice made on all cases is scored on the same left-out cases, so that their luck cancels.
-    """
-    final = choose(products.sum(0))
-    ratios = [_loss(left, choose(drawn)) / _loss(left, final) for drawn, left in _resamples(products)]
-    return max(1.0, float(np.exp(np.mean(np.log(ratios)) / 2))) if ratios else 1.0
+    def __init__(self, products: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> None:
+        count = len(products)
+        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+        draws = draws[~draws.all(1)]
+        self._left_out = np.tensordot(draws == 0, products, 1)
+        self._choices = [choose(drawn) for drawn in np.tensordot(draws, products, 1)]
+        self._final = choose(products.sum(0))
 
+    def _gains_over(self, weights: np.ndarray) -> np.ndarray:
+        """Each choice's gain in log loss. `weights` are scored on the same cases, so that the cases' luck cancels."""
+        pairs = zip(self._left_out, self._choices, strict=True)
+        return np.log([_loss(left, weights) / _loss(left, choice) for left, choice in pairs] or [1.0])
 
-def _resamples(products: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    count = len(products)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    draws = draws[~draws.all(1)]
-    return zip(np.tensordot(draws, products, 1), np.tensordot(draws == 0, products, 1), strict=True)
+    @property
+    def optimism(self) -> float:
+        return max(1.0, float(np.exp(-self._gains_over(self._final).mean() / 2)))
+
+    def trust_over(self, weights: np.ndarray) -> float:
+        """From 0 to 1: how surely choosing beats keeping `weights`. It is a half when the gain equals its noise."""
+        gains = self._gains_over(weights)
+        return float(ndtr(2 * (gains.mean() / np.clip(gains.std(), 1e-9, _MOST_NOISE) - 1)))

@@ -60,7 +60,7 @@ def test_the_simple_model_stands_on_few_cases_however_many_rows_they_have():
         errors = [np.repeat(independent([[0.9], [1]], cases, seed), 600 // cases, 1) for seed in range(10)]
         return np.mean([blend(each, np.arange(600) * cases // 600, 2, simple=1).weights[1] for each in errors])
 
-    assert weight_of_simple(600) < 0.47 < 0.55 < weight_of_simple(6)
+    assert weight_of_simple(600) < 0.5 < 0.75 < weight_of_simple(6)
 
 
 @pytest.mark.parametrize("most", [1, 6])
