@@ -83,6 +83,8 @@ class GradientGPSettings(Settings):
     code = "trainables.families.gp_gradients:GradientGP"
     uses_gradients = True
     row_limit = 2500
+    input_limit: ClassVar[int] = 300
+    derivative_limit: ClassVar[int] = 40_000  # of one output; further rows give only their values
     baseline_rank = 2
 
     input_scale: Scale = "auto"
@@ -92,10 +94,12 @@ class GradientGPSettings(Settings):
 
     @classmethod
     def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
-        return "the table has no gradients" if rows.gradients is None else None
+        if rows.gradients is None:
+            return "the table has no gradients"
+        return f"it takes up to {cls.input_limit} inputs" if len(rows.features) > cls.input_limit else None
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        size = min(rows * (features + 1), 40_000)
+        size = min(rows * (features + 1), self.derivative_limit)
         block, exact = min(size, self.block), min(size, 3500)
         search = self.iterations * (3e-3 + (8 if size <= 100 else 1) * (2.5e-8 * block**2 + 3e-11 * block**3))
         refining = (size > exact) * (5e-5 * size + rows**2 * (1e-6 + 3e-8 * features))

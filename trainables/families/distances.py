@@ -40,11 +40,6 @@ def weighted_sum(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, centres:
     return in_strips(lambda strip: kernel(strip, centres) @ weights, x, len(centres))
 
 
-def spread_of(values: np.ndarray) -> np.ndarray:
-    """Each column's standard deviation, or 1 if it is constant."""
-    return np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)
-
-
 def reuse_freed_memory() -> None:
     """Once glibc has freed a block this large, it keeps smaller ones for reuse: that halves the time of a search."""
     np.empty(4_000_000)

@@ -1,4 +1,15 @@
-"""Gaussian process regression: one process for each output, conditioned exactly on every training row."""
+"""Gaussian process regression: one process for each output, conditioned exactly on every training row.
+
+The outputs y of any rows are taken to be jointly normal, with covariance σ²K, where
+
+    K[i, j] = Σ s(xᵢ) s(xⱼ) k(|p(xᵢ) - p(xⱼ)|) + noise(xᵢ)² [i = j].
+
+The sum is over one or two kernels k. A row's *place* p divides each input by its length scale, which may change along
+the input (a *warp*), and may add the inputs to one another (a *mix*). Its *size* s may change across the inputs too
+(an *envelope*). Given the training rows, the mean at a new x is K(x, rows) w, with the *weights* w = K⁻¹y.
+
+gp_kernels builds K, gp_likelihood derives how likely its hyperparameters are, and gp_search finds the likeliest.
+"""
 
 from functools import partial
 
@@ -9,10 +20,11 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import GPSettings
-from trainables.families.distances import spread_of, weighted_sum
+from trainables.families.distances import reuse_freed_memory, weighted_sum
 from trainables.families.gp_kernels import Basis, correlation
 from trainables.families.gp_likelihood import condition
 from trainables.families.gp_search import search
+from trainables.families.gp_units import distinct_rows, spread_of
 from trainables.task import Arrays
 
 KERNEL_ARRAYS = ("slopes", "axes", "envelopes", "levels")
@@ -21,8 +33,9 @@ KERNEL_ARRAYS = ("slopes", "axes", "envelopes", "levels")
 class GaussianProcess(Estimator[GPSettings]):
     @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
-        # Exact copies of a row would pass for proof that there is no noise.
-        x, y = np.hsplit(np.unique(np.hstack([x, y]), axis=0), [self.features])
+        reuse_freed_memory()
+        rows = distinct_rows(x, y)
+        x, y = x[rows], y[rows]
         origin, spread, mean = x.mean(0), spread_of(x), y.mean(0)
         x = (x - origin) / spread
         knots = np.array([place_knots(column, self.settings.warp + 1) for column in x.T])

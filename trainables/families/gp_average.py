@@ -5,6 +5,7 @@ far off, so this family draws many answers from their posterior, and averages th
 skewed copy of the output is the sum of a quadratic trend, a smooth part, a rougher part and noise.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,15 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator
 from trainables.families.classical_settings import AveragedGPSettings, Kernel
-from trainables.families.distances import in_strips, reuse_freed_memory, spread_of
+from trainables.families.distances import in_strips, reuse_freed_memory
 from trainables.families.gp_kernels import correlation, decays, skew, skew_slope, unskew
 from trainables.families.gp_sampling import Normal, Prior, inverse_and_half_log_det, langevin
+from trainables.families.gp_units import StandardisedMean, distinct_rows, spread_of, standardise
 from trainables.task import Arrays
 
 KERNELS: tuple[Kernel, Kernel] = ("gaussian", "matern52")
 RIDGES = 2  # learned directions across the inputs, along which the output may change quickly
 JITTER = 1e-11  # the least noise, as a share of a row's variance
-DRAWS_PER_CHAIN = 4
-TEMPERING = 0.1  # a draw's weight is its likelihood to this power, which silences a chain that is stuck
 BATCH_ENTRIES = 2**17  # outputs are fitted together until their matrices outgrow the cache
 
 
@@ -54,7 +54,7 @@ class Embedding(NamedTuple):
 
 
 class Process:
-    """The covariance under some draws `z` [outputs, draws, parameters]."""
+    """The covariance under some draws of the hyperparameters, each [outputs, draws, ...]."""
 
     def __init__(self, hyper: dict[str, Tensor]) -> None:
         relevance = (hyper["relevance"] * hyper["relevance_spread"].exp() + hyper["part_relevance"]).exp()
@@ -121,11 +121,10 @@ class AveragedGP(Estimator[AveragedGPSettings]):
     @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         reuse_freed_memory()
-        # Exact copies of a row would pass for proof that there is no noise.
-        x, y = np.hsplit(np.unique(np.hstack([x, y]), axis=0), [self.features])
-        arrays = {"origin": x.mean(0), "spread": spread_of(x), "mean": y.mean(0), "size": y.std(0)}
-        arrays["centres"] = (x - arrays["origin"]) / arrays["spread"]
-        columns = torch.tensor((y - arrays["mean"]) / spread_of(y)).T[:, None, :, None]
+        rows = distinct_rows(x, y)
+        x, y = x[rows], y[rows]
+        arrays, standardised = standardise(x, y)
+        columns = torch.tensor(standardised).T[:, None, :, None]
         together = max(1, BATCH_ENTRIES // (self.settings.chains(len(x)) * len(x) ** 2))
         fits = [self.draw(torch.tensor(arrays["centres"]), batch, seed) for batch in columns.split(together)]
         arrays |= {name: torch.cat([fit[name] for fit in fits]).numpy() for name in fits[0]}
@@ -135,36 +134,26 @@ class AveragedGP(Estimator[AveragedGPSettings]):
     def draw(self, x: Tensor, y: Tensor, seed: int) -> dict[str, Tensor]:
         priors = prior(self.features)
         start = priors.start.expand(len(y), self.settings.chains(len(x)), -1)
-        z, loss = langevin(
-            lambda z: loss_and_gradient(priors, x, y, z), start, self.settings.iterations, DRAWS_PER_CHAIN, seed
-        )
-        hyper, shares = priors.unpack(z), torch.softmax(-TEMPERING * loss, 1)
+        draws = langevin(partial(loss_and_gradient, priors, x, y), start, self.settings.iterations, seed)
+        hyper, shares = priors.unpack(draws.z), draws.shares
         process = Process(hyper)
         weights = process.solve(process.embed(x), skew(y, process.output_skew))[0]
-        return hyper | {"weights": weights, "shares": shares, "log_likelihood": -(shares * loss).sum(1)}
+        return hyper | {"weights": weights, "shares": shares, "log_likelihood": -(shares * draws.loss).sum(1)}
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
         return AveragedMean(arrays)
 
 
-class AveragedMean(nn.Module):
-    origin: Tensor
-    spread: Tensor
-    mean: Tensor
-    size: Tensor
-    centres: Tensor
+class AveragedMean(StandardisedMean):
     weights: Tensor
     shares: Tensor
 
     def __init__(self, arrays: dict[str, Tensor]) -> None:
-        super().__init__()
-        for name, values in arrays.items():
-            self.register_buffer(name, values)
+        super().__init__(arrays)
         for name, values in Process(arrays).embed(self.centres)._asdict().items():
             self.register_buffer(name, values)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = (x - self.origin) / self.spread
+    def standardised(self, x: Tensor) -> Tensor:
         process = Process(dict(self.named_buffers()))
         centres = Embedding(*(getattr(self, name) for name in Embedding._fields))
 
@@ -172,4 +161,4 @@ class AveragedMean(nn.Module):
             skewed = process.parts(process.embed(rows), centres)[2] @ self.weights
             return (self.shares[:, None] @ unskew(skewed, process.output_skew)[..., 0])[:, 0].T
 
-        return self.mean + self.size * in_strips(average, x, self.weights.numel())
+        return in_strips(average, x, self.weights.numel())

@@ -4,12 +4,11 @@ A derivative of a Gaussian process is one too. Take a kernel k(r), where r² = �
 write p = Mδ, k1 = -k'/r and k2 = -k1'/r. A value's covariance with the other row's gradient is then k1 p, and that of
 the two gradients is k1 M - k2 p p'. The metric M leans towards the directions in which the gradients vary most.
 
-Real adjoints are inexact. So the gradients have a noise and a gain of their own, and the values have a small part
-that the gradients do not see.
+Real adjoints are inexact. So the gradients have a noise of their own, the values have a small part that the gradients
+do not see, and the two may differ a little in scale.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -22,7 +21,6 @@ from trainables.families.gp_sampling import Normal, Prior
 
 KERNELS: tuple[Kernel, Kernel] = ("gaussian", "matern52")
 JITTER = 1e-10  # the least noise, as a share of an observation's variance
-GAIN_PRECISION = 100.0  # of the normal prior, about 1, of the factor that brings the values into line
 LEVEL_VARIANCE = 4.0  # of the trend's constant
 
 
@@ -60,28 +58,23 @@ class Observations(NamedTuple):
     def known(self) -> Tensor:
         return self.gradients.isfinite()
 
+    @property
+    def size(self) -> int:
+        """The side of the matrix that their covariance is cut from."""
+        return len(self.y) + int(self.known.any(1).sum() * self.known.any(0).sum())
+
+    def split(self, vector: Tensor) -> tuple[Tensor, Tensor]:
+        """[draws, observations] as [draws, rows, 1] and [draws, rows, features], with 0 for an unknown derivative."""
+        gradients = vector.new_zeros(len(vector), *self.x.shape)
+        gradients[:, self.known] = vector[:, len(self.y) :]
+        return vector[:, : len(self.y), None].clone(), gradients
+
     def axes(self) -> tuple[Tensor, Tensor]:
         """The variances of the gradients along their principal axes, with a mean of 1, and those axes as columns."""
         centred = (self.gradients - self.gradients.nanmean(0)).nan_to_num()
         variances, axes = torch.linalg.eigh(centred.T @ centred)
         variances = variances.clamp(min=0) + 1e-30
         return variances / variances.mean(), axes
-
-
-def weigh(target: Tensor, values: int, solve: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """Each observation's likeliest gain, which is 1 for a derivative; the weights with it; and the loss that it leaves.
-
-    With K^-1 applied by `solve`, the loss is a parabola in the gain, less the logarithm that its Jacobian brings.
-    """
-    is_value = torch.arange(target.shape[1]) < values
-    parts = torch.stack([target * ~is_value, target * is_value], 2)
-    solved = solve(parts)
-    cross, square = (parts[..., 1:] * solved).sum(1).T
-    a, b = square + GAIN_PRECISION, cross - GAIN_PRECISION
-    gain = ((b * b + 4 * a * values).sqrt() - b) / (2 * a)
-    gains, weights = torch.where(is_value, gain[:, None], 1), solved[..., 0] + gain[:, None] * solved[..., 1]
-    misfit = (weights * gains * target).sum(1) + GAIN_PRECISION * (gain - 1) ** 2
-    return gains, weights, misfit / 2 - values * gain.log()
 
 
 class GradientProcess:

@@ -28,7 +28,7 @@ class Basis(NamedTuple):
     """Fixed functions of each input, which a kernel's hyperparameters combine."""
 
     ramps: Array  # [rows, features, knots]: they never fall, and they sum to the input
-    swells: Array  # [rows, features, 2]: bounded, so that the signal's size stays finite far from the data
+    envelope_terms: Array  # [rows, features, 2]: bounded, so that a size stays finite far from the data
 
     @classmethod
     def at(cls, x: Array, knots: Array) -> "Basis":
@@ -44,10 +44,10 @@ class Basis(NamedTuple):
         return cls(ramps, xp.concatenate([bounded, bounded * bounded], axis=2))
 
     def take(self, rows: np.ndarray) -> "Basis":
-        return Basis(self.ramps[rows], self.swells[rows])
+        return Basis(self.ramps[rows], self.envelope_terms[rows])
 
     def size(self, envelope: Array, level: Array) -> Array:
-        return library(envelope).exp(level + (self.swells * envelope).sum(2).sum(1))
+        return library(envelope).exp(level + (self.envelope_terms * envelope).sum(2).sum(1))
 
     def points(self, slopes: Array, axes: Array, envelope: Array, level: Array) -> Points:
         """Given `slopes` [features, knots], `axes` [features, features] and `envelope` [features, 2]."""

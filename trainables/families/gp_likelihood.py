@@ -1,4 +1,21 @@
-"""The marginal likelihood of a Gaussian process's hyperparameters, with its gradient and curvature."""
+"""The marginal likelihood of a Gaussian process's hyperparameters, with its gradient and curvature.
+
+For n rows y ~ N(0, σ²K) and weights w = K⁻¹y, the likeliest σ² is y'w / n. With it, the negative log likelihood is
+
+    L = (n log σ² + log det K) / 2, up to a constant.
+
+Let dK be K's derivative in one hyperparameter. As d log det K = tr(K⁻¹ dK) and d(y'w) = -w' dK w,
+
+    dL = Σ S[i, j] dK[i, j] / 2, with the *sensitivity* S = K⁻¹ - ww' / σ².
+
+L's Hessian would cost a product of n × n matrices for each hyperparameter. In the mean of that Hessian and its
+expectation, the *average information*, those products cancel. With a column dK w in V for each hyperparameter, it is
+
+    (V'K⁻¹V - V'w w'V / y'w) / 2σ², whose second term allows for σ² moving too.
+
+So only S and V are needed, and no dK is ever stored. Scaling row i's size by 1 + mᵢ changes K by (mᵢ + mⱼ) K[i, j], and
+moving its place by mᵢ along an axis changes K by (mᵢ - mⱼ) D[i, j], where D is K's slope along that axis.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -45,7 +62,7 @@ class Hyperparameters(NamedTuple):
     def like(self, flat: np.ndarray) -> "Hyperparameters":
         """Views of `flat`, whose leading axes are kept."""
         pieces = np.split(flat, np.cumsum([part.size for part in self])[:-1], axis=-1)
-        return Hyperparameters(*(p.reshape(*flat.shape[:-1], *own.shape) for p, own in zip(pieces, self, strict=True)))
+        return Hyperparameters(*(p.reshape(*flat.shape[:-1], *old.shape) for p, old in zip(pieces, self, strict=True)))
 
     def filled(self, *values: float) -> "Hyperparameters":
         return Hyperparameters(*(np.full(part.shape, value) for part, value in zip(self, values, strict=True)))
@@ -63,8 +80,8 @@ class Posterior:
 
     def __post_init__(self) -> None:
         hyper, rows = self.hyper, len(self.y)
-        own = zip(hyper.slopes, hyper.axes, hyper.envelopes, hyper.levels, strict=False)
-        self.points: list[Points] = [self.basis.points(*values) for values in own]
+        by_kernel = zip(hyper.slopes, hyper.axes, hyper.envelopes, hyper.levels, strict=False)
+        self.points: list[Points] = [self.basis.points(*values) for values in by_kernel]
         self.noise = self.basis.size(hyper.envelopes[-1], hyper.levels[-1]) ** 2
         matrix = np.zeros((rows, rows))
         for strip in self.strips():
@@ -89,7 +106,7 @@ class Posterior:
 
     def derivatives(self, variance: float, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For the `free` hyperparameters: the gradient, V'K⁻¹V and V'w, where V holds each one's dK w."""
-        hyper, weights, swells = self.hyper, self.weights, self.basis.swells
+        hyper, weights, envelope_terms = self.hyper, self.weights, self.basis.envelope_terms
         triangle = lapack.dpotri(self.factor, lower=True)[0]
         inverse = triangle.T + triangle
         np.fill_diagonal(inverse, triangle.diagonal())
@@ -97,7 +114,7 @@ class Posterior:
 
         table = np.zeros((len(weights) + 1, len(free)))  # V, and the gradient as one more row
         by, mixing = hyper.like(table), hyper.like(free).mixes.sum((0, 1)) > 0
-        shapes = np.column_stack([swells.reshape(len(weights), -1), np.ones(len(weights))])
+        shapes = np.column_stack([envelope_terms.reshape(len(weights), -1), np.ones(len(weights))])
         for n in range(len(hyper.levels)):
             if n < len(self.points):
                 by_shape, by_slope, by.mixes[:, n] = self.kernel_derivatives(n, sensitivity, shapes, mixing)
@@ -105,9 +122,12 @@ class Posterior:
                 diagonal = self.jitter * self.points[n].size ** 2
             else:
                 by_shape, diagonal = np.zeros(()), self.noise
-            own = shapes * diagonal[:, None]
-            by_shape = by_shape + np.vstack([2 * weights[:, None] * own, sensitivity.diagonal() @ own])
-            by.envelopes[:, n], by.levels[:, n] = by_shape[:, :-1].reshape(-1, *swells.shape[1:]), by_shape[:, -1]
+            on_diagonal = shapes * diagonal[:, None]
+            by_shape = by_shape + np.vstack([2 * weights[:, None] * on_diagonal, sensitivity.diagonal() @ on_diagonal])
+            by.envelopes[:, n], by.levels[:, n] = (
+                by_shape[:, :-1].reshape(-1, *envelope_terms.shape[1:]),
+                by_shape[:, -1],
+            )
         moves = table[:-1, free]
         whitened = lapack.dtrtrs(self.factor, moves, lower=True)[0]
         return table[-1, free], whitened.T @ whitened, weights @ moves
@@ -131,8 +151,8 @@ class Posterior:
             np.fill_diagonal(covariance[:, strip], 0)
             for axes, decay in decays(self.settings.kernels[n], self.settings.product, place[strip], place):
                 slope, pairs = covariance * decay, slice(*np.searchsorted(axis, axes.indices(features)[:2]))
-                own = sums[strip, pairs]
-                own[:] = (slope @ carried[:, pairs].reshape(rows, -1)).reshape(own.shape)
+                view = sums[strip, pairs]
+                view[:] = (slope @ carried[:, pairs].reshape(rows, -1)).reshape(view.shape)
                 slope *= sensitivity[strip]
                 by_place[strip, axes] = slope @ place[:, axes] - slope.sum(1)[:, None] * place[strip, axes]
 

@@ -11,6 +11,10 @@ from torch import Tensor
 
 STEP, MOMENTUM, MAX_SPEED, MAX_MOVE = 0.5, 0.8, 3.0, 0.4
 DESCENT_STEP = 0.3
+DRAWS_PER_CHAIN = 4
+TEMPERING = 0.1  # a draw's share is its likelihood to this power, which silences a chain that is stuck
+
+Objective = Callable[[Tensor], tuple[Tensor, Tensor]]  # the negative log likelihood at some z, and its gradient
 
 
 class Normal(NamedTuple):
@@ -43,30 +47,29 @@ class Draws(NamedTuple):
     z: Tensor  # [outputs, draws, parameters]
     loss: Tensor  # [outputs, draws]: the negative log likelihood
 
+    @property
+    def shares(self) -> Tensor:
+        return torch.softmax(-TEMPERING * self.loss, 1)
 
-def langevin(
-    loss_and_gradient: Callable[[Tensor], tuple[Tensor, Tensor]],
-    start: Tensor,
-    iterations: int,
-    draws_per_chain: int,
-    seed: int,
-) -> Draws:
-    """Run chains from near `start` [outputs, chains, parameters] side by side, and draw from the second half of each.
 
-    A chain is gradient descent with momentum, plus just the noise that makes it roam the posterior. At
-    equilibrium a gradient's mean square equals the curvature, which gives each parameter its step. The first half
-    takes bolder steps with less noise, to find a mode, and replaces the chains that found a poor one. There is no
-    Metropolis test, so the draws are approximate.
+def langevin(loss_and_gradient: Objective, start: Tensor, iterations: int, seed: int) -> Draws:
+    """Run chains side by side from near `start` [outputs, chains, parameters], and draw from the second half of each.
+
+    The first quarter of the steps descends to a mode. From there a chain is gradient descent with momentum, plus just
+    the noise that makes it roam the posterior. At equilibrium a gradient's mean square equals the curvature, which
+    gives each parameter its step. The second quarter eases into that, and replaces the chains that found a poor mode.
+    There is no Metropolis test, so the draws are approximate.
     """
-    generator, warm_up, shape = torch.Generator().manual_seed(seed), iterations // 2, start.shape
+    generator, shape = torch.Generator().manual_seed(seed), start.shape
+    warm_up, iterations = iterations // 4, iterations - iterations // 4
 
     def noise() -> Tensor:  # the same for every output, so that none depends on which others there are
         return torch.randn(shape[1:], generator=generator, dtype=torch.float64)
 
-    z = start + noise() / 2
+    z = descend(loss_and_gradient, start + noise() / 2, warm_up)
     velocity, mean_square = torch.zeros(2, *shape, dtype=torch.float64)
     recent_loss, draws = torch.zeros(shape[:2], dtype=torch.float64), []
-    drawn_at = np.linspace(iterations - 1, warm_up, draws_per_chain, endpoint=False).round()
+    drawn_at = np.linspace(iterations - 1, warm_up, DRAWS_PER_CHAIN, endpoint=False).round()
     for iteration in range(iterations):
         loss, gradient = loss_and_gradient(z)
         loss, gradient = loss.nan_to_num(1e9, 1e9, 1e9), gradient.nan_to_num(0, 0, 0) + z
@@ -80,14 +83,14 @@ def langevin(
             )
         mean_square = mean_square.lerp(gradient.square(), max(0.1, 1 / (iteration + 1)))
         warmth = min(1.0, iteration / warm_up)
-        step = STEP * (1 + mean_square) ** (-(1 + warmth**2) / 4)
+        step = STEP * (1 + mean_square) ** (-(1 + warmth) / 4)
         velocity = MOMENTUM * velocity - step * gradient + math.sqrt((1 - MOMENTUM**2) * warmth) * noise()
         velocity = velocity.clamp(-MAX_SPEED, MAX_SPEED)
         z = z + (step * velocity).clamp(-MAX_MOVE, MAX_MOVE)
     return Draws(*(torch.cat(parts, 1) for parts in zip(*draws, strict=True)))
 
 
-def descend(loss_and_gradient: Callable[[Tensor], tuple[Tensor, Tensor]], start: Tensor, iterations: int) -> Tensor:
+def descend(loss_and_gradient: Objective, start: Tensor, iterations: int) -> Tensor:
     """Towards the posterior's mode by Adam, whose falling step also averages over a loss that changes each time."""
     z, (mean, mean_square) = start, torch.zeros(2, *start.shape, dtype=torch.float64)
     for iteration, step in enumerate(np.linspace(DESCENT_STEP, 0, iterations, endpoint=False)):

@@ -67,9 +67,9 @@ class Descent:
     def release(self, importance: np.ndarray) -> None:
         """Free what the settings ask for. One-hot columns have no shape to learn, and only the main inputs mix."""
         free = self.hyper.like(self.free)
-        graded = np.array([len(np.unique(column)) > 2 for column in self.basis.swells[:, :, 0].T])
-        free.warps[:, graded], free.envelopes[:, graded] = True, self.settings.envelope
-        main = graded & (np.argsort(np.argsort(-importance * graded)) < MAX_MIXED)
+        many_valued = np.array([len(np.unique(column)) > 2 for column in self.basis.envelope_terms[:, :, 0].T])
+        free.warps[:, many_valued], free.envelopes[:, many_valued] = True, self.settings.envelope
+        main = many_valued & (np.argsort(np.argsort(-importance * many_valued)) < MAX_MIXED)
         free.mixes[:] = self.settings.mix & np.outer(main, main) & ~np.eye(len(main), dtype=bool)
 
     def likelihood(self, flat: np.ndarray, blocks: list[np.ndarray]) -> Likelihood:
