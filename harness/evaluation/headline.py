@@ -10,8 +10,8 @@ LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is r
 # sampling variance, of 1 / cases, and of the gain's squared logarithm. Normal theory gives (2.7, 0, 0), which misses
 # far too often: a few hard cases carry most of the error, and a small sample tends to lack them.
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
-_PRIOR_CASES = 12  # the test cases that the usual difference between fold fits is worth
-_REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.65
+_PRIOR_CASES = 5  # the test cases that the usual difference between fold fits is worth
+_REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.6
 
 
 class OutputError(Schema):
@@ -63,6 +63,7 @@ def gain_of_saved(deviation: np.ndarray, error: np.ndarray, cases: int, fits: in
     """
     most = 1 - 1 / fits  # the last term's share, if the fits' errors were independent
     usual = min(most / 3, 1.6 / fits)  # with more folds, each fit lacks fewer cases
-    measured = np.minimum((np.minimum(deviation, error) / (error + 1e-300)) ** 2, most)
-    gain = np.sqrt(1 - (cases * measured + _PRIOR_CASES * usual) / (cases + _PRIOR_CASES))
+    measured = (np.minimum(deviation, error) / (error + 1e-300)).clip(0.03, most**0.5) ** 2
+    trust = cases / (cases + _PRIOR_CASES)
+    gain = np.sqrt(1 - measured**trust * usual ** (1 - trust))
     return np.maximum(gain**_REFIT_POWER, _BEST_REFIT_GAIN) if refitted else gain

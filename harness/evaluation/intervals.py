@@ -11,7 +11,6 @@ from trainables.rarity import in_tail
 MAX_ROWS = 20_000
 FREEDOM, _MEAN_ROOT = 4, 0.8986  # scores are taken to follow Student's t with this freedom; its mean of sqrt(|t|)
 _PRIOR_MISSES = 3  # that shape is worth as much as this many scores seen beyond the level
-_MARGIN = 2.5  # over the number of cases: a few cases tend to be easier than the rest
 _LEAST_TAIL_ROWS = 30
 
 
@@ -74,7 +73,8 @@ class Calibration(ErrorScale):
         fitted = (np.sqrt(scores).mean() / _MEAN_ROOT) ** 2 * stdtrit(freedom, (1 + level) / 2)
         misses = (1 - level) * np.sqrt(cases * len(scores))  # a case's rows are neither one score nor independent
         trust = misses / (misses + _PRIOR_MISSES)
-        return float(np.quantile(scores, level) ** trust * fitted ** (1 - trust) * (1 + _MARGIN / int(self.cases)))
+        margin = 1 + self.cases**-0.5  # about the quantile's standard error, so that few models fall well short
+        return float(np.quantile(scores, level) ** trust * fitted ** (1 - trust) * margin)
 
     def bounds(self, predicted: np.ndarray, half_width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the upper ones. Those of an output that spans decades keep its sign."""

@@ -1,17 +1,16 @@
 """The selected members as one model: scored on the test rows, given its expected error, and made ready to save."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.data.dataset import Dataset, span_of
-from harness.evaluation.headline import LEVEL, Headline, gain_of_saved, headline
-from harness.evaluation.intervals import HeldOut
+from harness.data.dataset import span_of
+from harness.evaluation.evidence import Evidence
+from harness.evaluation.headline import LEVEL
 from harness.evaluation.metrics import score
-from harness.evaluation.moments import rms, typical_size
 from harness.study.member_fits import MemberFits, WeightedFits
 from harness.study.plan import Fit, Plan
 from harness.study.selection import Selection
@@ -32,8 +31,12 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     split, fits = dataset.split, MemberFits(plan, selection, refits, store)
     saved = fits.weighted(refitted=True)
     refitted = any(fit.refit for fit in saved.in_use)
-    evidence = _Evidence(dataset, selection.held_out, *fits.on_test_rows())
-    expected = evidence.headline(table.outputs, refitted)
+    evidence = Evidence(
+        dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
+    )
+    expected = evidence.headline(
+        table.outputs, f"{split.noun} on the grid's lines" if split.grid else split.noun, refitted
+    )
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
     parts, known = fits.weighted(refitted=False).parts(store), np.flatnonzero(~split.test)
@@ -55,49 +58,6 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
         "refitted": refitted,
     }
     return Winner(model, summary, predictions)
-
-
-@dataclass(frozen=True)
-class _Evidence:
-    """What the fold fits' blends predict for the cases that they did not see."""
-
-    dataset: Dataset
-    out_of_fold: HeldOut
-    on_test: np.ndarray  # [seeds, test rows, outputs]
-    disagreement: np.ndarray  # [seeds, test rows, outputs]
-
-    @property
-    def _errors(self) -> np.ndarray:
-        return self.out_of_fold.predicted - self.dataset.rows.y[self.out_of_fold.rows]
-
-    def _gain(self, deviation: np.ndarray, error: np.ndarray, refitted: bool) -> np.ndarray:
-        split = self.dataset.split
-        return gain_of_saved(deviation, error, len(np.unique(split.cases[split.test])), len(self.on_test), refitted)
-
-    def headline(self, outputs: list[str], refitted: bool) -> Headline:
-        split, test_errors = self.dataset.split, rms(self.on_test - self.dataset.test.y)
-        gain = self._gain(rms(self.on_test.std(0)), rms(test_errors), refitted)
-        # A row that several seeds validated counts once, as a test row does.
-        rows, place, repeats = np.unique(self.out_of_fold.rows, return_inverse=True, return_counts=True)
-        squares = np.column_stack([np.bincount(place, column**2) / repeats for column in self._errors.T])
-        errors = np.vstack([np.sqrt(squares) * self.out_of_fold.optimism, test_errors])
-        noun = f"{split.noun} on the table's grid" if split.grid else split.noun
-        return headline(errors, np.concatenate([split.cases[rows], split.cases[split.test]]), outputs, noun, gain)
-
-    def held_out(self, refitted: bool) -> HeldOut:
-        """What calibrates the intervals. The test outputs join in only once the model has been trained on them."""
-        gain = self._gain(typical_size(self.on_test - self.on_test.mean(0)), typical_size(self._errors), refitted)
-        found = replace(self.out_of_fold, gain=gain)
-        if not refitted:
-            return found
-        rows = np.flatnonzero(self.dataset.split.test)
-        one_seed_each = np.arange(len(rows)) % len(self.on_test), np.arange(len(rows))
-        return replace(
-            found,
-            rows=np.concatenate([found.rows, rows]),
-            predicted=np.vstack([found.predicted, self.on_test[one_seed_each]]),
-            disagreement=np.vstack([found.disagreement, self.disagreement[one_seed_each]]),
-        )
 
 
 def _name(fit: Fit) -> str:

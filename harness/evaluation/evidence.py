@@ -1,0 +1,51 @@
+"""From what fold fits predict for cases that they did not see, to what is said about the saved model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from harness.evaluation.headline import Headline, gain_of_saved, headline
+from harness.evaluation.intervals import HeldOut
+from harness.evaluation.moments import rms, typical_size
+
+
+@dataclass(frozen=True)
+class Evidence:
+    y: np.ndarray  # [rows, outputs]: of the whole table
+    cases: np.ndarray  # int [rows]
+    test_rows: np.ndarray  # int [test rows]
+    out_of_fold: HeldOut
+    on_test: np.ndarray  # [seeds, test rows, outputs]: each seed's blend of fold fits
+    disagreement: np.ndarray  # [seeds, test rows, outputs]: among that blend's members
+
+    @cached_property
+    def _errors(self) -> np.ndarray:
+        return self.out_of_fold.predicted - self.y[self.out_of_fold.rows]
+
+    def _gain(self, deviation: np.ndarray, error: np.ndarray, refitted: bool) -> np.ndarray:
+        return gain_of_saved(deviation, error, len(np.unique(self.cases[self.test_rows])), len(self.on_test), refitted)
+
+    def headline(self, outputs: list[str], noun: str, refitted: bool) -> Headline:
+        test_errors = rms(self.on_test - self.y[self.test_rows])
+        gain = self._gain(rms(self.on_test.std(0)), rms(test_errors), refitted)
+        # A row that several seeds validated counts once, as a test row does.
+        rows, place, repeats = np.unique(self.out_of_fold.rows, return_inverse=True, return_counts=True)
+        squares = np.column_stack([np.bincount(place, column**2) / repeats for column in self._errors.T])
+        errors = np.vstack([np.sqrt(squares) * self.out_of_fold.optimism, test_errors])
+        return headline(errors, self.cases[np.concatenate([rows, self.test_rows])], outputs, noun, gain)
+
+    def held_out(self, refitted: bool) -> HeldOut:
+        """What calibrates the intervals. The test outputs join in only once the model has been trained on them."""
+        gain = self._gain(typical_size(self.on_test - self.on_test.mean(0)), typical_size(self._errors), refitted)
+        found = replace(self.out_of_fold, gain=gain)
+        if not refitted:
+            return found
+        places = np.arange(len(self.test_rows))
+        one_seed_each = places % len(self.on_test), places
+        return replace(
+            found,
+            rows=np.concatenate([found.rows, self.test_rows]),
+            predicted=np.vstack([found.predicted, self.on_test[one_seed_each]]),
+            disagreement=np.vstack([found.disagreement, self.disagreement[one_seed_each]]),
+        )
