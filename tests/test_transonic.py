@@ -1,5 +1,6 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from harness.data.su2.solver import case_settings
 from harness.data.transonic import CHECKS, CONDITIONS, PROVENANCE, transonic_forces, transonic_frame
 from harness.data.transonic.__main__ import CASE, problems
 from harness.data.transonic.mesh import KEPT, AirfoilGrid
+from trainables.errors import UserError
+from trainables.regimes import regimes
+from trainables.task import Rows
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +84,21 @@ def test_a_mesh_twice_as_fine_gives_the_same_forces_and_shock():
     assert shipped[["CL", "CD", "CM"]].iloc[0].tolist() == pytest.approx(fine[["CL", "CD", "CM"]].iloc[0], rel=0.007)
     shocks = [upper_side(wall).query("local_Mach > 1")["x"].max() for wall in (shipped, fine)]
     assert shocks[0] == pytest.approx(shocks[1], abs=0.01)
+
+
+def test_regimes_follow_the_solvers_own_mach_number():
+    frame = transonic_frame()
+    x, y = frame[[*CONDITIONS, "x", "y"]].to_numpy(), frame[["Cp"]].to_numpy()
+    rows = Rows(x, y, y > 9, [*CONDITIONS, "x", "y"], ["Cp"], coordinates=(2, 3))
+    assert (regimes(rows, 2) == (frame["local_Mach"] > 1)).mean() > 0.995
+    for _, wall in frame.assign(regime=regimes(rows, 3)).groupby(CONDITIONS):
+        nose = wall["x"].argmin()
+        for side in (wall["regime"].iloc[nose::-1], wall["regime"].iloc[nose:]):
+            assert [label for label, _ in groupby(side)] in ([0], [0, 1, 2])
+    for bad, k, fix in [
+        (rows, 4, "k=2 or k=3"),
+        (rows[x[:, 0] < 0.601], 2, "subsonic"),
+        (replace(rows, outputs=["p"]), 2, "Cp"),
+    ]:
+        with pytest.raises(UserError, match=fix):
+            regimes(bad, k)
