@@ -6,6 +6,7 @@ import numpy as np
 
 from trainables.errors import UserError, suggest
 from trainables.families.network_settings import AllocatedSettings
+from trainables.regimes import regimes
 from trainables.task import Rows
 
 _KMEANS_ROWS = 50_000  # more rows cost time and no longer move the centres
@@ -16,6 +17,8 @@ def allocate(settings: AllocatedSettings, rows: Rows, x: np.ndarray, y: np.ndarr
     """Labels from 0 to k - 1 for `rows`, whose scaled inputs and outputs are `x` and `y`."""
     if settings.allocator == "partition":
         return partition(settings, rows)
+    if settings.allocator == "regime":
+        return regimes(rows, settings.k)
     if settings.allocator == "kmeans":
         points = x if settings.kmeans_on == "inputs" else np.hstack([x, y])
         return nearest(points, kmeans_centres(points, settings.k, seed))
@@ -25,6 +28,8 @@ def allocate(settings: AllocatedSettings, rows: Rows, x: np.ndarray, y: np.ndarr
 def check_allocation(settings: AllocatedSettings, rows: Rows) -> None:
     if settings.allocator == "partition":
         partition(settings, rows)
+    elif settings.allocator == "regime":
+        regimes(rows, settings.k)
     elif settings.allocator == "kmeans":
         _require_distinct(rows.x, settings.k, "rows")
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from harness.report import (
+    clusters,
     equal_size,
     extra_data,
+    field,
     headline,
     inputs,
     leaderboard,
@@ -26,6 +28,7 @@ SECTIONS: dict[str, Section] = {
     # The saved model, for the engineer who will use it
     "headline": headline.section,
     "exact solution": lambda report: (),  # a place for a built-in table that has one
+    "field": field.section,
     "inputs": inputs.section,
     "weak spots": weak_spots.section,
     "extra data": extra_data.section,
@@ -41,6 +44,7 @@ SECTIONS: dict[str, Section] = {
     "conditions": quality.section,
     "leaderboard": leaderboard.section,
     "equal size": equal_size.section,
+    "clusters": clusters.section,
     "search": searching.section,
     "loss curves": loss_curves.section,
     "saved model": winner.section,

@@ -44,7 +44,7 @@ class AllocatedSettings(NetworkSettings):
     }
     free_in_pack = NetworkSettings.free_in_pack | {"allocator", *applies_when}
 
-    allocator: Literal["kmeans", "partition", "random", "none"] = "kmeans"
+    allocator: Literal["kmeans", "partition", "regime", "random", "none"] = "kmeans"
     kmeans_on: Literal["inputs", "rows"] = "inputs"
     partition_dim: str | None = None
     edges: tuple[float, ...] | None = Field(None, min_length=1, max_length=MAX_K - 1)

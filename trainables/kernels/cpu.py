@@ -43,7 +43,7 @@ COVERAGE = Coverage(
         "activation": list(_ACTIVATIONS),
         "optimizer": list(_UPDATES),
         "gate": ["softmax", "sigmoid"],
-        "allocator": ["kmeans", "partition", "random", "none"],
+        "allocator": ["kmeans", "partition", "regime", "random", "none"],
     },
 )
 

@@ -28,7 +28,7 @@ COVERAGE = Coverage(
         "activation": ["relu", "silu", "gelu", "tanh"],
         "optimizer": ["adam"],
         "gate": ["softmax", "sigmoid"],
-        "allocator": ["kmeans", "partition", "random", "none"],
+        "allocator": ["kmeans", "partition", "regime", "random", "none"],
     },
 )
 
