@@ -9,7 +9,7 @@ from trainables.families import family, field_net
 from trainables.families.base import as_tensors
 from trainables.families.field_net import rank_splines, ranks
 from trainables.families.mirror import find_symmetry, with_mirror_images
-from trainables.families.point_values import PointValues, tabulate
+from trainables.families.point_values import PointValues
 from trainables.model import Model, fit_alone
 from trainables.pack import Pack
 from trainables.task import Rows, Task
@@ -133,8 +133,9 @@ def test_point_values_are_exact_at_a_grids_points_and_for_a_plane_between_them(s
     points = np.indices(shape).reshape(len(shape), -1).T.astype(float)
     rng = np.random.default_rng(0)
     noise, slope = rng.normal(size=len(points)), rng.normal(size=len(shape))
-    values = PointValues(as_tensors(tabulate(points, np.column_stack([noise, points @ slope]))))
+    values = PointValues(points, np.column_stack([noise, points @ slope]))
     np.testing.assert_array_equal(values(torch.tensor(points))[:, 0], noise)
+    np.testing.assert_array_equal(values(torch.tensor(points).flip(0))[:, 0], noise[::-1])
     between = rng.uniform(0, np.array(shape) - 1, (500, len(shape)))
     np.testing.assert_allclose(values(torch.tensor(between))[:, 1], between @ slope, atol=0.02)
     assert (values.nearest(torch.tensor(between)).numpy() == KDTree(points).query(between)[1]).mean() > 0.99

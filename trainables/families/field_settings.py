@@ -1,12 +1,12 @@
 """The settings of the families for fields: many points a case, located by the table's coordinates."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import yaml
 from pydantic import Field, ValidationError, field_validator
 
 from trainables.errors import UserError
-from trainables.settings import NetworkSettings, Scale, Settings
+from trainables.settings import MAX_STEPS, NetworkSettings, Scale, Settings, Widths
 
 if TYPE_CHECKING:
     from trainables.task import Rows
@@ -34,12 +34,40 @@ class FieldNetSettings(NetworkSettings):
         return super().fan_in(features) + features
 
 
-class PODSettings(Settings):
+class WideSettings(Settings):
+    """A family for a field in wide form: a row a case, and an output a point."""
+
+    output_scale: Scale = "standard"
+
+    @classmethod
+    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
+        return None if len(rows.outputs) >= MANY_OUTPUTS else f"the table has under {MANY_OUTPUTS} outputs"
+
+
+class WideFieldSettings(WideSettings):
+    """The coordinate network, with an output's place in the list as its coordinate."""
+
+    code = "trainables.families.wide_field:WideField"
+
+    widths: Widths = "6*24"
+    steps: int = Field(8000, ge=1, le=MAX_STEPS)
+    weight_decay: float = Field(0.003, ge=0)
+
+    @property
+    def inner(self) -> Settings:
+        training: dict[str, Any] = {"optimizer": "soap", "schedule": "linear", "lr": 0.01, "batch_size": 512}
+        chosen = self.model_dump(include={"widths", "steps", "weight_decay"})
+        return FieldNetSettings(activation="silu", mirror=False, **training, **chosen)
+
+    def cost(self, rows: int, features: int, outputs: int) -> float:
+        return self.inner.cost(rows * outputs, features + 1, 1)
+
+
+class PODSettings(WideSettings):
     """Proper orthogonal decomposition of many outputs, with another family for the modes' coefficients."""
 
     code = "trainables.families.pod:POD"
 
-    output_scale: Scale = "standard"
     modes: int = Field(16, ge=1, le=256)  # the most to keep
     coefficients: str = "gp"  # a family and its settings, as in `rbf kernel=quintic`
 
@@ -48,10 +76,6 @@ class PODSettings(Settings):
     def _check_coefficients(cls, words: str) -> str:
         _settings_from(words)
         return words
-
-    @classmethod
-    def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
-        return None if len(rows.outputs) >= MANY_OUTPUTS else f"the table has under {MANY_OUTPUTS} outputs"
 
     @property
     def inner(self) -> Settings:
@@ -116,4 +140,9 @@ def _settings_from(words: str) -> Settings:
     return settings
 
 
-FAMILIES: dict[str, type[Settings]] = {"field": FieldNetSettings, "pod": PODSettings, "field_pod": FieldPODSettings}
+FAMILIES: dict[str, type[Settings]] = {
+    "field": FieldNetSettings,
+    "pod": PODSettings,
+    "field_pod": FieldPODSettings,
+    "wide_field": WideFieldSettings,
+}

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 
 from trainables.families.base import Estimator, Fitted
 from trainables.families.field_settings import PODSettings
-from trainables.families.point_values import PointValues, tabulate
+from trainables.families.inner import fit_inner, inner_model
+from trainables.families.point_values import TRACED_ROWS, PointValues
 from trainables.families.snapshots import Snapshots
-from trainables.model import Model, fit_alone
-from trainables.task import Arrays, Rows, Task
+from trainables.model import Model
+from trainables.task import Arrays, Task
 
 NEGLIGIBLE = 1e-7  # a mode this much weaker than the first is rounding
 FILLING_PASSES = 5  # for each number of modes
-TRACED_ROWS = 32  # exports trace a module on this many rows at most
 
 
 def decompose(snapshots: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,20 +43,10 @@ class POD(Estimator[PODSettings]):
     @threadpool_limits.wrap(limits=1)
     def fit(self, x: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         coefficients, basis = decompose(y, self.settings.modes)
-        return {"basis": basis} | self.fit_coefficients(x, coefficients, seed)
-
-    def fit_coefficients(self, x: np.ndarray, coefficients: np.ndarray, seed: int) -> Arrays:
-        features, modes = ([str(n) for n in range(array.shape[1])] for array in (x, coefficients))
-        rows = Rows(x, coefficients, np.zeros(coefficients.shape, bool), features, modes)
-        outcome = fit_alone(Task(self.settings.inner, seed, rows, rows, np.ones(len(modes))))
-        return {f"coefficients.{name}": array for name, array in outcome.arrays.items()}
-
-    def coefficient_model(self, arrays: dict[str, Tensor]) -> Model:
-        stored = _section(arrays, "coefficients.")
-        return Model(self.settings.inner, {name: array.numpy() for name, array in stored.items()})
+        return {"basis": basis} | fit_inner(self.settings.inner, x, coefficients, seed)
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
-        return Outputs(self.coefficient_model(arrays), arrays["basis"])
+        return Outputs(inner_model(self.settings.inner, arrays), arrays["basis"])
 
 
 class Outputs(nn.Module):
@@ -80,16 +70,15 @@ class FieldPOD(POD):
         snapshots = Snapshots.of(rows)
         matrix = snapshots.matrix(rows.y)
         coefficients, basis = decompose(filled(matrix.reshape(len(matrix), -1), most), most)
-        at_points = tabulate(_padded(snapshots.points), basis.T.reshape(len(snapshots.points), -1))
-        arrays = self.fit_coefficients(_padded(snapshots.conditions), coefficients, task.seed)
-        arrays |= {f"modes.{name}": array for name, array in at_points.items()}
+        arrays = fit_inner(self.settings.inner, _padded(snapshots.conditions), coefficients, task.seed)
+        arrays |= {"points": _padded(snapshots.points), "basis": basis.T.reshape(len(snapshots.points), -1)}
         picks = np.eye(self.features)
         arrays["to_coordinates"] = _padded(picks[:, list(rows.coordinates)])
         arrays["to_conditions"] = _padded(np.delete(picks, rows.coordinates, 1))
         return Fitted(arrays, {"modes": coefficients.shape[1]}, parameters=basis.size + coefficients.size)
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
-        return Field(self.coefficient_model(arrays), arrays, self.outputs)
+        return Field(inner_model(self.settings.inner, arrays), arrays, self.outputs)
 
 
 class Field(nn.Module):
@@ -100,7 +89,7 @@ class Field(nn.Module):
     def __init__(self, coefficients: Model, arrays: dict[str, Tensor], outputs: int) -> None:
         super().__init__()
         self.coefficients, self.outputs = coefficients, outputs
-        self.modes = PointValues(_section(arrays, "modes."))
+        self.modes = PointValues(arrays["points"].numpy(), arrays["basis"].numpy())
         for name in ("to_coordinates", "to_conditions"):
             self.register_buffer(name, arrays[name])
 
@@ -118,7 +107,3 @@ class Field(nn.Module):
 def _padded(columns: np.ndarray) -> np.ndarray:
     """A column of zeros in place of none: a table may hold a single field, or a single point."""
     return columns if columns.shape[1] else np.zeros((len(columns), 1))
-
-
-def _section(arrays: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

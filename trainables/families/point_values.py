@@ -6,32 +6,24 @@ The search descends a few k-d trees of fixed depth, so it needs only operations 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
-from scipy.stats import ortho_group
 from torch import Tensor, nn
 
 from trainables.task import Arrays
 
+TRACED_ROWS = 32  # exports trace a module on this many rows at most, which must then take no shortcut
 TREES = 3  # one tree alone now and then leads a point between two known ones to the far side of a thin body
 NEIGHBOURS = 4  # for each coordinate
 RIDGE = 1e-3  # keeps slopes small across a surface, where no neighbour fixes them
 
 
-def tabulate(points: np.ndarray, values: np.ndarray) -> Arrays:
-    """The arrays of a `PointValues`, from distinct `points` [points, coordinates] and `values` [points, columns]."""
+def _tables(points: np.ndarray, values: np.ndarray) -> Arrays:
     count, axes = points.shape
     near = KDTree(points).query(points, range(1, min(NEIGHBOURS * axes + 1, count) + 1))[1]
     # Turned at random, the points of a regular grid no longer tie.
-    turns = [ortho_group.rvs(axes, random_state=n) if axes > 1 else np.eye(1) for n in range(TREES)]
-    directions, limits, leaves = zip(*(_tree(points, turn) for turn in turns), strict=True)
-    return {
-        "points": points,
-        "near": near.astype(np.int32),
-        "values": values,
-        "slopes": _slopes(points, values, near).astype(np.float32),
-        "directions": np.concatenate(directions),
-        "limits": np.concatenate(limits),
-        "leaves": np.concatenate(leaves),
-    }
+    turns = np.linalg.qr(np.random.default_rng(0).normal(size=(TREES, axes, axes)))[0]
+    trees = map(np.concatenate, zip(*(_tree(points, turn) for turn in turns), strict=True))
+    tables = {"points": points, "values": values, "near": near, "slopes": _slopes(points, values, near)}
+    return tables | dict(zip(("directions", "limits", "leaves"), trees, strict=True))
 
 
 def _tree(points: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -59,7 +51,7 @@ def _slopes(points: np.ndarray, values: np.ndarray, near: np.ndarray) -> np.ndar
 
 
 class PointValues(nn.Module):
-    """[rows, coordinates] to [rows, columns]."""
+    """[rows, coordinates] to [rows, columns], from distinct `points` and their `values` [points, columns]."""
 
     points: Tensor
     near: Tensor
@@ -70,14 +62,18 @@ class PointValues(nn.Module):
     leaves: Tensor
     roots: Tensor
 
-    def __init__(self, arrays: dict[str, Tensor]) -> None:
+    def __init__(self, points: np.ndarray, values: np.ndarray) -> None:
         super().__init__()
-        for name, array in arrays.items():
-            self.register_buffer(name, array.double() if array.is_floating_point() else array.long())
+        for name, array in _tables(points, values).items():
+            self.register_buffer(name, torch.tensor(array))
         self.size = len(self.leaves) // TREES
         self.register_buffer("roots", torch.arange(TREES)[None] * self.size)
 
     def forward(self, at: Tensor) -> Tensor:
+        if len(at) > TRACED_ROWS and not at.requires_grad:  # whole fields list the known points in their order
+            in_order = (self.nearest(at[:1]) + torch.arange(len(at), device=at.device)) % len(self.points)
+            if torch.equal(self.points[in_order], at):
+                return self.values[in_order]
         point = self.nearest(at.detach())
         return self.values[point] + ((at - self.points[point])[:, :, None] * self.slopes[point]).sum(1)
 
