@@ -104,14 +104,17 @@ def test_pod_fills_in_missing_points():
     assert error(fit_alone(task_of("field_pod", gappy, coefficients="rbf")), ellipse_rows([11.3])) < 0.003
 
 
-def test_pod_predicts_a_field_in_wide_form():
+@pytest.mark.parametrize(
+    ("name", "settings", "limit"), [("pod", {}, 1e-4), ("wide_field", {"steps": 1500, "widths": "3*16"}, 0.01)]
+)
+def test_a_field_in_wide_form(name, settings, limit):
     def wide(alphas):
         y = ellipse_rows(alphas).y[:, 0].reshape(len(alphas), -1)
         return Rows(alphas[:, None], y, y > 9, ["alpha"], [f"cp{n}" for n in range(80)])
 
-    task = task_of("pod", wide(np.arange(0.0, 20)))
-    assert family("pod").unusable_for(task.train, 0) is None
-    assert error(Model(task.settings, fit_alone(task).arrays), wide(np.array([3.5, 11.3]))) < 1e-4
+    task = task_of(name, wide(np.arange(0.0, 20)), **settings)
+    assert family(name).unusable_for(task.train, 0) is None
+    assert error(Model(task.settings, fit_alone(task).arrays), wide(np.array([3.5, 11.3]))) < limit
 
 
 def test_field_families_stay_out_of_other_tables():

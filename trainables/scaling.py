@@ -53,7 +53,8 @@ class Scaling(nn.Module):
         low = columns.min(1)
         if kind == "minmax":
             return cls(np.stack([low, varies * np.ptp(columns, axis=1), knee]))
-        shift, span = np.where(varies, columns.mean(1), low), varies * columns.std(1)
+        axis = None if kind == "shared" else 1  # one scale for all columns keeps the shape of a field in wide form
+        shift, span = np.where(varies, columns.mean(axis), low), varies * columns.std(axis)
         return cls(np.stack([shift, span, knee, logged * (np.abs(columns).max(1) + 0.5), sign]))
 
     def forward(self, x: Tensor) -> Tensor:

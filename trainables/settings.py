@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from trainables.task import Rows
 
 MAX_WIDTH, MAX_DEPTH, MAX_K, MAX_STEPS = 4096, 16, 64, 10**9
-Scale = Literal["minmax", "standard", "log", "auto"]
+Scale = Literal["minmax", "standard", "log", "auto", "shared"]
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 
 

@@ -37,7 +37,7 @@ def section(report: Report) -> Iterator[str]:
     yield md.table(["Configuration", "Rows that each cluster leads", "Mean of the largest gate"], lines)
     caption = (
         "One fit of each. Left and middle: the table's rows, coloured by the cluster whose gate is largest. "
-        "Right: every gate's value. The axes are the inputs that the gates follow most."
+        "Right: every gate's value. The axes are a field's first coordinate, or the inputs that gates follow most."
     )
     yield report.figure(figure, "clusters", caption)
 
@@ -53,7 +53,8 @@ def followed_inputs(x: np.ndarray, gates: np.ndarray) -> np.ndarray:
 
 
 def _draw(panels: list[Axes], rows: Rows, gates: np.ndarray, output: int) -> None:
-    first, second = np.resize(followed_inputs(rows.x, gates), 2)
+    order = followed_inputs(rows.x, gates)
+    first, second = np.resize([*rows.coordinates[:1], *(n for n in order if n not in rows.coordinates)], 2)
     colours, along = np.resize(drawing.COLOURS, len(gates)), rows.x[:, first]
     for axes, values in zip(panels, (rows.x[:, second], rows.y[:, output]), strict=False):
         axes.scatter(along, values, 6, colours[gates.argmax(0)], linewidths=0)

@@ -13,7 +13,7 @@ from harness.report import markdown as md
 from harness.report.context import Report
 from harness.report.field_errors import STEEP_SHARE, FieldErrors, field_errors
 
-_DRAWN_OUTPUTS, _NAMED_CONDITIONS, _STRETCHES, _MAP_POINTS = 3, 3, 40, 20_000
+_DRAWN_OUTPUTS, _NAMED_CONDITIONS, _STRETCHES, _MAP_POINTS = 2, 3, 40, 20_000
 
 
 def section(report: Report) -> Iterator[str]:
@@ -59,8 +59,8 @@ def _table(field: FieldErrors) -> str:
 def _curves(report: Report, field: FieldErrors) -> str:
     outputs, along = field.outputs[:_DRAWN_OUTPUTS], field.axes[0]
     shown = [(n, *pair) for n in range(len(outputs)) for pair in field.median_and_worst(n).items()]
-    figure, panels = drawing.panels(len(shown), across=2, size=(4.6, 3.2))
-    for axes, (output, kind, case) in zip(panels, shown, strict=True):
+    figure, panels = drawing.panels(2 * len(shown), across=2, size=(4.6, 2.7))
+    for axes, beside, (output, kind, case) in zip(panels[::2], panels[1::2], shown, strict=True):
         rows, half = field.rows_of(case), field.half_width(case)[:, output]
         x, predicted = field.points[along].to_numpy()[rows], field.predicted[rows, output]
         # A bar for each point needs no order of the points, which the two sides of a body would lack.
@@ -68,6 +68,9 @@ def _curves(report: Report, field: FieldErrors) -> str:
         axes.vlines(x, predicted - half, predicted + half, alpha=0.35, linewidth=2.5, label="90 % interval", **style)
         axes.plot(x, field.true[rows, output], "o", color="black", fillstyle="none", markeredgewidth=0.5, label="true")
         axes.plot(x, predicted, ".", markersize=3, label="predicted", **style)
+        beside.vlines(x, -half, half, alpha=0.35, linewidth=2.5, **style)
+        beside.plot(x, -field.errors[rows, output], ".", color="black", markersize=3)
+        beside.set(xlabel=drawing.plain(along), ylabel="true − predicted")
         title = drawing.plain(f"{kind} case: {_case_words(field, case)}")
         axes.set(title=title, xlabel=drawing.plain(along), ylabel=drawing.plain(outputs[output]))
         if outputs[output].casefold() == "cp":

@@ -82,7 +82,7 @@ class FieldErrors:
 def field_errors(report: Report) -> FieldErrors | None:
     """None for a table that is no field."""
     table = report.table
-    stems = {re.sub(r"[\d.]+", "#", name) for name in table.outputs}
+    stems = {re.sub(r"[\d.]+", "*", name) for name in table.outputs}
     is_wide = len(table.outputs) >= WIDE_OUTPUTS and len(stems) == 1
     if report.model is None or not (table.coordinates or is_wide):
         return None

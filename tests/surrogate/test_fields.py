@@ -60,6 +60,7 @@ def test_every_method_takes_conditions_alone(model):
     for whole, by_point in zip(model.interval(case, 0.8), model.interval(points, 0.8), strict=True):
         np.testing.assert_array_equal(whole[["x", "Cp"]], points[["x"]].join(by_point))
     np.testing.assert_array_equal(model.uncertainty(case, level=0.8)["Cp"], model.uncertainty(points, 0.8)["Cp"])
+    assert not model.outside(case).any()
     assert model.outside(case | {"alpha": 15}).tolist() == [True] * 24
     slopes = model.jacobian(case)[:, 0]
     np.testing.assert_allclose(slopes[:, -1], points["Cp"] / 2, atol=0.02)

@@ -24,7 +24,7 @@ class FieldNetSettings(NetworkSettings):
     input_scale: Scale = "standard"
     output_scale: Scale = "standard"
     sampling: Literal["hard", "even"] = "hard"  # whether the points that a short first fit misses are drawn more often
-    mirror: bool = True  # whether a symmetric body's cases also stand for those at the opposite angle
+    mirror: bool = False  # whether a symmetric body's cases also stand for those at the opposite angle
 
     @classmethod
     def unusable_for(cls, rows: "Rows", cheap_tables: int) -> str | None:
@@ -49,6 +49,7 @@ class WideFieldSettings(WideSettings):
 
     code = "trainables.families.wide_field:WideField"
 
+    output_scale: Scale = "shared"
     widths: Widths = "6*24"
     steps: int = Field(8000, ge=1, le=MAX_STEPS)
     weight_decay: float = Field(0.003, ge=0)
@@ -57,7 +58,7 @@ class WideFieldSettings(WideSettings):
     def inner(self) -> Settings:
         training: dict[str, Any] = {"optimizer": "soap", "schedule": "linear", "lr": 0.01, "batch_size": 512}
         chosen = self.model_dump(include={"widths", "steps", "weight_decay"})
-        return FieldNetSettings(activation="silu", mirror=False, **training, **chosen)
+        return FieldNetSettings(activation="silu", **training, **chosen)
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
         return self.inner.cost(rows * outputs, features + 1, 1)

@@ -1,6 +1,7 @@
 """A symmetric body at the opposite angle has the mirrored field. Where the rows show this, it gives cases for free.
 
 They matter most between zero and the smallest angle that was run, where a model would otherwise extrapolate.
+Rows cannot prove a symmetry, so a study should try fits both with and without it.
 """
 
 from dataclasses import replace
@@ -12,11 +13,12 @@ from scipy.spatial import KDTree
 from trainables.families.snapshots import distinct
 from trainables.task import Rows
 
-PROBED_CASES, LEAST_CASES = 16, 6
+PROBED_CASES, LEAST_ANGLES = 24, 6
 MATCH = 1e-3  # of the coordinates' ranges: how near to a point its partner's image must lie
 REACH = 0.25  # of the angle's range: how far past it images are kept
 LEAST_CORRELATION = 0.7  # between the sizes of the angle and of the asymmetry
-MOST_SLOPE_RATIO = 5  # asymmetry may grow so much faster near zero than at a typical angle, as a shock's does
+MOST_SLOPE_RATIO = 3  # asymmetry may grow so much faster at some angle than at a typical one
+MOST_INTERCEPT = 0.35  # of the asymmetry at the smaller angles: what may remain when it is extrapolated to zero
 
 
 class Symmetry(NamedTuple):
@@ -44,10 +46,10 @@ def find_symmetry(rows: Rows) -> Symmetry | None:
     others = [n for n in range(len(low)) if n not in rows.coordinates]
     conditions, cases = distinct(rows.x[:, others])
     for angle, values in zip(others, conditions.T, strict=True):
-        if len(np.unique(abs(values))) < LEAST_CASES or not _image_is_near(values).any():
-            continue
         ranks = np.unique(np.linspace(0, len(values) - 1, PROBED_CASES).astype(int))
         probed = np.argsort(abs(values))[ranks]
+        if len(np.unique(abs(values[probed]))) < LEAST_ANGLES or not _image_is_near(values).any():
+            continue
         fields = [rows[np.flatnonzero(cases == case)] for case in probed]
         for coordinate in planes:
             parity = _parity(fields, abs(values[probed]), coordinate)
@@ -69,14 +71,20 @@ def _parity(fields: list[Rows], angles: np.ndarray, coordinate: int) -> np.ndarr
         return None
     values, image = pairs[0]
     parity = np.where((values * image).sum(0) < 0, -1, 1)
-    asymmetry = np.array([np.sqrt(np.square(values - parity * image).mean(0)) for values, image in pairs])
+    asymmetry = np.array([abs(values - parity * image).mean(0) for values, image in pairs])  # linear in a shock's shift
     spread = np.vstack([field.y for field in fields]).std(0)
     asymmetry = asymmetry / np.where(spread > 0, spread, np.inf)
     if np.ptp(asymmetry.sum(1)) < MATCH or np.corrcoef(angles, asymmetry.sum(1))[0, 1] < LEAST_CORRELATION:
         return None
-    slope = np.median(asymmetry[angles > 0] / angles[angles > 0, None], axis=0)
-    allowed = MOST_SLOPE_RATIO * slope * angles[:, None] + 0.02 * asymmetry.max()
-    return parity if (asymmetry <= allowed).all() else None
+    return parity if all(_vanishes_at_zero(angles, column) for column in asymmetry.T) else None
+
+
+def _vanishes_at_zero(angles: np.ndarray, asymmetry: np.ndarray) -> bool:
+    slope = np.median(asymmetry[angles > 0] / angles[angles > 0])
+    smaller = angles <= np.quantile(np.unique(angles), 1 / 3)
+    intercept = np.polyfit(angles[smaller], asymmetry[smaller], 1)[1]
+    in_proportion = (asymmetry <= MOST_SLOPE_RATIO * slope * angles + 0.02 * asymmetry.max() + MATCH).all()
+    return bool(in_proportion and intercept <= MOST_INTERCEPT * asymmetry[smaller].mean() + MATCH)
 
 
 def _mirrored_values(field: Rows, coordinate: int) -> np.ndarray | None:
