@@ -18,6 +18,7 @@ from trainables.model import Model, fit_alone, preload
 from trainables.pack import Pack
 
 NETWORKS = [name for name, schema in BUILT_IN.items() if schema.packed]
+SHORTER = {"wide_field": {"steps": 300, "widths": "2*16"}}
 QUICK = {
     "widths": "2*24",
     "steps": 4000,
@@ -30,7 +31,7 @@ QUICK = {
 
 def trained(name, seed=0, rows=None):
     task = make_task(
-        name, seed, smooth_rows(150, 2, 2) if rows is None else rows, **(QUICK if name in NETWORKS else {})
+        name, seed, smooth_rows(150, 2, 2) if rows is None else rows, **(QUICK if name in NETWORKS else SHORTER.get(name, {}))
     )
     return task, fit_alone(task)
 

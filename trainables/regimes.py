@@ -34,7 +34,7 @@ def _behind(rows: Rows, supersonic: np.ndarray) -> np.ndarray:
     if not rows.coordinates:
         raise UserError("allocator=regime with k=3 needs data.coordinates, whose first input runs along the stream.")
     along = rows.x[:, rows.coordinates[0]]
-    new_case = np.diff(np.delete(rows.x, rows.coordinates, 1), axis=0).any(1)
+    new_case = np.count_nonzero(np.diff(np.delete(rows.x, rows.coordinates, 1), axis=0), axis=1) > 0
     downstream = np.diff(along) > 0
     turns = np.append(False, (downstream[1:] != downstream[:-1]) & ~new_case[:-1])
     side = np.append(0, np.cumsum(new_case | turns))

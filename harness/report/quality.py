@@ -31,7 +31,8 @@ def _roles(report: Report) -> dict[str, list[str]]:
         elif settings["allocator"] == "partition" and settings["partition_dim"] in report.table.outputs:
             role = "allocation by output"
         else:
-            named = {"kmeans": _ALLOCATED, "partition": _ALLOCATED, "random": _RANDOM, "none": "unlabelled gate"}
+            named = dict.fromkeys(["kmeans", "partition"], _ALLOCATED)
+            named |= {"regime": "allocation by regime", "random": _RANDOM, "none": "unlabelled gate"}
             role = _FCN if label in report.sized.index else named.get(settings["allocator"])
         if role:
             roles.setdefault(role, []).append(str(label))

@@ -3,11 +3,13 @@ import onnxruntime
 import pandas as pd
 import pytest
 
+from harness.data.splits import make_split
 from harness.data.table import Table
 from harness.predict import predict
 from harness.surrogate import HeldOut, Part, Surrogate, load
 from harness.surrogate.ensemble import Ensemble
 from harness.surrogate.field import Field
+from search_spaces.study import SplitSpec
 from trainables.errors import UserError
 from trainables.families import family
 from trainables.model import fit_alone
@@ -37,7 +39,8 @@ def folder(tmp_path_factory):
         for (name, settings), weight in zip(RECIPES.items(), np.array([[0.001], [0.999]]), strict=True)
     ]
     path = tmp_path_factory.mktemp("field") / "model"
-    Surrogate.create(parts, table, trained, HeldOut(held, Ensemble(parts).predict(table.x[held]))).save(path)
+    held_out = HeldOut(held, Ensemble(parts).predict(table.x[held]))
+    Surrogate.create(parts, table, trained, held_out, make_split(table, SplitSpec())).save(path)
     return path
 
 
