@@ -6,7 +6,7 @@ from harness.evaluation.neighbours import nearest, tree_of
 from harness.surrogate.domain import Domain, case_means, was_chosen
 from harness.surrogate.envelope import extents, overshoot
 
-CANDIDATE_ROWS, ROWS_A_CASE = 8_192, 8
+LEAST_ROWS, ROWS_A_CASE, CHOICES = 1_536, 8, 8  # CHOICES cases for each one that is wanted
 _PROBES = 512
 _TIED = 1.5  # shuffling a tied column moves rows this many times further from the data than they are from each other
 _COUNT_RANGE = 4  # whole numbers within so small a range are a switch or a count, with nothing between them
@@ -19,20 +19,23 @@ def discrete_columns(domain: Domain, labelled: np.ndarray) -> np.ndarray:
     return labelled | [len(at) == 1 or (np.ptp(at) <= _COUNT_RANGE and not (at % 1).any()) for at in domain.levels]
 
 
-def candidates(domain: Domain, discrete: np.ndarray, swept: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def candidates(
+    domain: Domain, discrete: np.ndarray, swept: np.ndarray, wanted: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows [rows, features], and the case of each. A swept case borrows some points from the nearest training case."""
     rng, anchors = np.random.default_rng(seed), domain.anchors
     if swept.any():
         _, first, sizes = np.unique(domain.cases, return_index=True, return_counts=True)
         known = np.where(swept, domain.low, np.where(discrete, anchors[first], case_means(anchors, domain.cases)))
         known = known.clip(domain.low, domain.high)  # a mean can round to just past them
-        drawn = _draw(domain, known, discrete | swept, CANDIDATE_ROWS // ROWS_A_CASE, rng)
+        drawn = _draw(domain, known, discrete | swept, max(LEAST_ROWS // ROWS_A_CASE, CHOICES * wanted), rng)
         cases = np.arange(len(drawn)).repeat(ROWS_A_CASE)
         lender = nearest(tree_of(domain.unit(known)), domain.unit(drawn), 1)[1][cases, 0]
         borrowed = np.argsort(domain.cases)[(sizes.cumsum() - sizes)[lender] + rng.integers(sizes[lender])]
         x = np.where(swept, anchors[borrowed], drawn[cases])
     else:
-        x, cases = _draw(domain, anchors, discrete, CANDIDATE_ROWS, rng), np.arange(CANDIDATE_ROWS)
+        x = _draw(domain, anchors, discrete, max(LEAST_ROWS, CHOICES * wanted), rng)
+        cases = np.arange(len(x))
     inside = _inside(domain, x, ~discrete)
     return x[inside], cases[inside]
 

@@ -37,7 +37,7 @@ def suggest(
         discrete = discrete_columns(domain, columns.labelled)
         if (discrete | swept).all():  # no new condition can be made up, but the known ones have room for new points
             swept = np.zeros_like(swept)
-        x, cases = candidates(domain, discrete, swept, seed)
+        x, cases = candidates(domain, discrete, swept, count, seed)
     else:
         x, form = columns.read(among)
         cases = np.unique(x[:, ~swept], axis=0, return_inverse=True)[1]
