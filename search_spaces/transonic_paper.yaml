@@ -2,8 +2,8 @@ description: The paper's networks and training on a moving shock, tested on whol
 data: {source: transonic}
 split: {test: 0.25}
 seeds: 5
-# The paper's settings, but for a tenth of its 2000 epochs.
-train: {epochs: 200, batch_size: 128, lr: 1.0e-4, optimizer: adam, activation: relu}
+# The paper's settings, but for a quarter of its 2000 epochs.
+train: {epochs: 500, batch_size: 128, lr: 1.0e-4, optimizer: adam, activation: relu}
 models:
   FCN_1: {family: fcn, widths: 3*32}
   FCN_2: {family: fcn, widths: 3*64}

@@ -2,7 +2,7 @@ description: When allocation helps on a moving shock, as the tail thins, the cas
 data: {source: transonic}
 split: {test: 0.25}
 seeds: 5
-train: {steps: 12000, batch_size: 128, lr: 3.0e-3, schedule: cosine, widths: 3*32}
+train: {steps: 20000, batch_size: 128, lr: 3.0e-3, schedule: cosine, widths: 3*32}
 conditions:
   full data: {}
   25 % of the tail: {keep_tail: 0.25}
