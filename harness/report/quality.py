@@ -128,6 +128,7 @@ def _quality_curves(report: Report, labels: list[str], metrics: list[str]) -> It
 def _controls(report: Report, metrics: list[str]) -> Iterator[str]:
     roles = _roles(report)
     pairs = [(_ALLOCATED, role) for role in (_FCN, _RANDOM, "unlabelled gate", "allocation by output")]
+    pairs.append(("allocation by regime", _FCN))
     pairs = [pair for pair in [*pairs, *((role, _FCN) for role in _REMEDIES.values())] if set(pair) <= set(roles)]
     if not pairs:
         return
