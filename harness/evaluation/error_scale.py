@@ -17,7 +17,9 @@ from harness.evaluation.neighbours import nearest, tree_of
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
-NEIGHBOURS, FOLDS = 12, 10
+# Nearly flat: the nearest rows' fits trained on the row being scored, so their errors echo its noise, and no new row's.
+NEIGHBOUR_WEIGHTS = 1 / np.arange(12, 32)
+FOLDS = 10
 PRIOR_POWERS, PRIOR_CASES = np.array([0.6, 0.5, 0.45]), 10  # where the powers start, and the cases that this is worth
 _CHUNK_ROWS = 16_384
 _NEWTON_STEPS = 6
@@ -42,14 +44,14 @@ class NearbyErrors:
         scale = np.where(self.span > 0, self.span, np.inf) * math.sqrt(len(self.span))
         return np.hstack([points, np.nan_to_num(predicted / scale).clip(-1e100, 1e100)])
 
-    def around(self, points: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest rows' mean error [rows, outputs], and the least distance [rows] to their inputs."""
+    def around(self, points: np.ndarray, predicted: np.ndarray, by_rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest rows' errors [rows, outputs], weighted `by_rank`, and the least distance [rows] to them."""
         placed = self._placed(points, predicted)
         errors, distances = np.empty_like(predicted), np.empty(len(points))
         for start in range(0, len(placed), _CHUNK_ROWS):
             chunk = slice(start, start + _CHUNK_ROWS)
-            rows = nearest(self._tree, placed[chunk], NEIGHBOURS)[1]
-            weights = 1 / np.arange(3, rows.shape[1] + 3)
+            rows = nearest(self._tree, placed[chunk], len(by_rank))[1]
+            weights = by_rank[: rows.shape[1]]
             errors[chunk] = weights @ self.errors[rows] / weights.sum()
             distances[chunk] = np.linalg.norm(self.points[rows[:, :3]] - points[chunk, None], axis=2).min(1)
         return errors, distances
@@ -81,7 +83,7 @@ class ErrorScale(NearbyErrors):
         for scored in (fold == number for number in range(fold.max() + 1)):
             if not scored.all():
                 others = NearbyErrors(points[~scored], predicted[~scored], errors[~scored])
-                nearby[scored], distances[scored] = others.around(points[scored], predicted[scored])
+                nearby[scored], distances[scored] = others.around(points[scored], predicted[scored], NEIGHBOUR_WEIGHTS)
 
         clues = _clues(nearby, distances, disagreement / units)
         means = clues.mean(0)
@@ -97,7 +99,7 @@ class ErrorScale(NearbyErrors):
     def at(self, points: np.ndarray, predicted: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
         """[rows, outputs]."""
         units = _units(predicted, self.knees)
-        clues = _clues(*self.around(points, predicted), disagreement / units)
+        clues = _clues(*self.around(points, predicted, NEIGHBOUR_WEIGHTS), disagreement / units)
         return units * np.exp((np.log1p(clues / self.offsets) * self.powers).sum(2))
 
 

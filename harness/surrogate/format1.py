@@ -8,6 +8,7 @@ import numpy as np
 from harness.evaluation.error_scale import NearbyErrors
 from harness.evaluation.intervals import rare_predictions
 
+_NEIGHBOUR_WEIGHTS = 1 / np.arange(3, 15)
 _FLOOR = 1e-3  # of the mean error
 
 
@@ -29,7 +30,7 @@ class Format1Calibration(NearbyErrors):
         overall = np.array([_quantile(scores, level) for scores in self.scores.T])
         known, asked = rare_predictions(self.predicted, predicted)
         in_tails = [_quantile(scores[rare], level) for scores, rare in zip(self.scores.T, known.T, strict=True)]
-        scale = self.around(points, predicted)[0] + _FLOOR * self.errors.mean(0)
+        scale = self.around(points, predicted, _NEIGHBOUR_WEIGHTS)[0] + _FLOOR * self.errors.mean(0)
         return np.where(asked, np.maximum(in_tails, overall), overall) * scale
 
     def bounds(self, predicted: np.ndarray, half_width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

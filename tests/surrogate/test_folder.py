@@ -34,13 +34,17 @@ def test_a_saved_model_answers_as_before(mixed, tmp_path):
     pd.testing.assert_frame_equal(loaded.suggest(3), mixed.suggest(3))
 
 
-def test_the_first_format_still_opens():
+def test_the_first_format_still_opens(tmp_path):
     """The folder is frozen. If this fails, users' saved models break: teach `load` the old form."""
     model, expected = harness.load(STORED), pd.read_csv(STORED / "expected.csv")
     assert {part.family for part in model.parts} == {"fcn", "clusternet", "local", "cgan", "gp", "rbf"}
     np.testing.assert_allclose(model.predict(expected), expected[model.outputs], rtol=1e-6)
     np.testing.assert_array_equal(model.outside(expected), expected["outside"])
-    assert np.isfinite(model.uncertainty(expected)).all(axis=None)
+    half_widths = [0.16051472, 0.38077315, 0.22424846, 0.5595246, 3.06959638]  # as the version that saved it gave
+    np.testing.assert_allclose(model.uncertainty(expected)["CL"], half_widths, rtol=1e-5)
+    assert all(0 < rmse < 1 for rmse in model.expected_rmse.values())
+    model.save(tmp_path)
+    np.testing.assert_array_equal(harness.load(tmp_path).interval(expected), model.interval(expected))
 
 
 def test_loading_needs_no_study_tool_and_unpickles_nothing():
