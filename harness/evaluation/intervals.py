@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Calibration(ErrorScale):
     scores: np.ndarray  # [rows, outputs]: the saved model's errors to expect, over their scale
     cases: np.ndarray  # []: their number
     least: np.ndarray  # [outputs]: for an output that spans decades, its value nearest to 0; otherwise 0
+    # How far a model strays between grid lines is one draw of its error there, and may be small by chance.
+    stray_factor: ClassVar[float] = 2
 
     @classmethod
     def calibrate(
@@ -97,7 +100,9 @@ def rare_predictions(known: np.ndarray, asked: np.ndarray) -> list[np.ndarray]:
 
 
 def widened(half: np.ndarray, guess: np.ndarray, beyond: np.ndarray, span: np.ndarray, level: float) -> np.ndarray:
-    """`half` [rows, outputs] where no held-out row can vouch for it: at least a standard error of `guess`, and growing
-    with the distance `beyond` [rows] the data, until it is as large as the output's `span`."""
+    """`half` [rows, outputs], widened where no held-out row can vouch for it.
+
+    It allows for a standard error of `guess` at least, and grows with the distance `beyond` [rows] the data.
+    """
     normal, away = NormalDist().inv_cdf((1 + level) / 2), beyond[:, None]
     return np.maximum(half, normal * guess) * (1 + 10 * away) + normal * span * away**2 / (1 + 2 * away)

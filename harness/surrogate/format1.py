@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Format1Calibration(NearbyErrors):
     """Conformal by rows, with the nearby errors as the only clue."""
 
     scores: np.ndarray  # [rows, outputs]
+    stray_factor: ClassVar[float] = 1
 
     @property
     def highest_level(self) -> float:

@@ -93,7 +93,8 @@ class Surrogate:
     def _error_between_lines(self, inputs: Sequence[str]) -> np.ndarray:
         """[outputs]: the RMS of the error that the model itself betrays between the grid lines of these inputs."""
         x = between_lines(self._domain, [self.features.index(name) for name in inputs], _GRID_PROBES, every_column=True)
-        return rms(self._with_doubts(x)[2])
+        y, _, among_parts = self.module.predict_with_spreads(x)
+        return rms(np.hypot(among_parts, off_polynomials(self.module.predict, self._domain, x, y)))
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
@@ -137,15 +138,11 @@ class Surrogate:
         """The prediction, and its lower and upper bounds, in one pass over an array [rows, features]."""
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
-        y, disagreement, betrayed = self._with_doubts(x)
-        half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
-        half = widened(half, betrayed, self._domain.beyond(x), self._calibration.span, level)
-        return y, *self._calibration.bounds(y, half)
-
-    def _with_doubts(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The prediction, the members' disagreement, and the standard error that the model itself betrays."""
         y, disagreement, among_parts = self.module.predict_with_spreads(x)
-        return y, disagreement, np.hypot(among_parts, off_polynomials(self.module.predict, self._domain, x, y))
+        stray = self._calibration.stray_factor * off_polynomials(self.module.predict, self._domain, x, y)
+        half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
+        half = widened(half, np.hypot(among_parts, stray), self._domain.beyond(x), self._calibration.span, level)
+        return y, *self._calibration.bounds(y, half)
 
     @on_whole_fields
     def outside(self, rows: Any) -> np.ndarray:
