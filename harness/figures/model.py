@@ -50,8 +50,7 @@ def plot(
         figure, panels = drawing.panels(count, across=2 if count == 4 else 3, size=(4.2, 3.2))
         draw = _draw_field if view.whole_field else _draw_curves if len(view.axes) == 1 else _draw_map
         draw(model, view, known, rows, dict(zip(view.outputs, panels, strict=True)))
-        fixed = view.held[0].drop(view.compared or [])
-        title = shorten(", ".join(_value_words(*item) for item in fixed.items()), 240, placeholder=" …")
+        title = _values_words(view.held[0].drop(view.compared or []))
         figure.suptitle(fill(title, int(13 * figure.get_figwidth())), fontsize=9.5)
         drawing.legend(figure)
         if path:
@@ -70,13 +69,14 @@ def _checked(model: "Surrogate", data: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _value_words(name: Any, value: Any) -> str:
-    return drawing.plain(f"{name} = {setting(value)}")
+def _values_words(values: pd.Series, most_letters: int = 240) -> str:
+    words = ", ".join(f"{name} = {setting(value)}" for name, value in values.items())
+    return drawing.plain(shorten(words, most_letters, placeholder=" …"))
 
 
 def _style(view: View, number: int) -> tuple[str, str]:
     """A curve's colour and label."""
-    label = _value_words(view.compared, view.held[number][view.compared]) if view.compared else "model, 90 % interval"
+    label = _values_words(view.held[number][[view.compared]]) if view.compared else "model, 90 % interval"
     return drawing.COLOURS[number], label
 
 
@@ -86,8 +86,10 @@ def _draw_data(rows: pd.DataFrame | None, held: pd.Series, along: str, colour: s
         there = there.iloc[drawing.thinned(len(there))]
         for output, axes in panels.items():
             sweeps.draw_rows(axes, there[along], there[output], colour)
-        words = "data" if len(there) else "no data at these values"
-        axes.plot([], [], "o", color="white", markeredgecolor="black", label=words)
+        if len(there):
+            axes.plot([], [], "o", color="white", markeredgecolor="black", label="data")
+        elif len(held):
+            axes.plot([], [], " ", label=f"no data at {_values_words(held, 50)}")
 
 
 def _draw_curves(

@@ -92,7 +92,8 @@ def draw(axes: Axes, curve: Sweep, output: str, colour: Any, label: str | None =
 
 
 def draw_rows(axes: Axes, x: pd.Series, y: pd.Series, colour: Any) -> None:
-    axes.plot(x, y, "o", color=colour, markeredgecolor="black", markeredgewidth=0.5, markersize=4.5)
+    size = 4.5 if len(x) < 60 else 2.8
+    axes.plot(x, y, "o", color=colour, markeredgecolor="black", markeredgewidth=size / 9, markersize=size)
 
 
 def name_axes(axes: Axes, x: pd.Series, y: pd.Series) -> None:

@@ -1,5 +1,6 @@
 """The saved model against its main inputs, and how much each input matters."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -75,11 +76,16 @@ def _curves(report: Report, model: Surrogate, shares: pd.DataFrame) -> Iterator[
     movable = [name for name in shares.dropna().index if name not in table.categories and frame[name].nunique() > 1]
     if not movable:
         return
-    # Each of the two main inputs is drawn along an axis, with the other as the colour.
-    views = list(zip(movable[:2], movable[1::-1], strict=True))
-    figure, panels = drawing.panels(len(outputs) * len(views), across=len(views), size=(4.5, 2.2), sharey="row")
-    for number, (along, coloured) in enumerate(views):
-        _draw_view(model, frame, along, coloured, dict(zip(outputs, panels[number :: len(views)], strict=True)))
+    across = min(2, len(movable))
+    figure, panels = drawing.panels(len(outputs) * across, across=across, size=(4.5, 2.2), sharey="row")
+    views: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for row, output in enumerate(outputs):
+        # Each of an output's two main inputs is drawn along an axis, with the other as the colour.
+        main = sorted(shares.loc[movable, output].nlargest(across).index, key=movable.index)
+        for column, view in enumerate(zip(main, reversed(main), strict=True)):
+            views[view][output] = panels[row * across + column]
+    for (along, coloured), by_output in views.items():
+        _draw_view(model, frame, along, coloured, by_output)
     caption = "Lines are the model, and bands its 90 % intervals, as far as the data's envelope reaches. "
     if len(table.inputs) > 1:
         caption += "Each line holds the other inputs as they are in the large dots; the small dots are the other rows."
@@ -98,6 +104,8 @@ def _draw_view(model: Surrogate, frame: pd.DataFrame, along: str, coloured: str,
         axes.scatter(dots[along], dots[output], size, color=shades, alpha=0.5, linewidths=0)
         sweeps.name_axes(axes, frame[along], frame[output])
         axes.set_ylim(axes.get_ylim())  # a wide band must not flatten the data
+        if not plain:
+            axes.figure.colorbar(colours, ax=axes, label=drawing.plain(coloured), pad=0.02)
     for quantile in [0.5] if plain else _CURVES_AT:
         at = sweeps.typical_row(frame[model.inputs], along, {} if plain else {coloured: quantile})
         sweep, on_line = sweeps.sweep(model, at, frame[along]), sweeps.rows_at(frame, at.drop(along))
@@ -107,6 +115,3 @@ def _draw_view(model: Surrogate, frame: pd.DataFrame, along: str, coloured: str,
             sweeps.draw(axes, sweep, output, colour)
             if len(model.inputs) > 1:
                 sweeps.draw_rows(axes, on_line[along], on_line[output], colour)
-    if not plain:
-        column = list(panels.values())
-        column[0].figure.colorbar(colours, ax=column, label=drawing.plain(coloured), aspect=14 * len(column))
