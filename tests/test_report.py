@@ -27,6 +27,9 @@ def checked_text(folder):
             assert len({len(re.findall(r"(?<!\\)\|", line)) for line in block.splitlines()}) == 1
     assert set(re.findall(r"\]\(figures/(.*?)\)", text)) == {path.name for path in (folder / "figures").iterdir()}
     assert not re.search(r"\bnan\b", text)
+    page = (folder / "report.html").read_text()
+    sources = re.findall(r'<\w+ [^>]*?(?:src|href)="(.{5})', page)
+    assert sources == ["data:"] * (1 + text.count("](figures/"))  # the figures, and an empty icon
     return text
 
 

@@ -19,7 +19,13 @@ _AXES = {
     "noise": (0, "noise, of the output's spread"),
 }
 _ALLOCATED, _FCN, _RANDOM = "MTL", "FCN", "random allocation"
+_FINDING_METRICS = {"test_mse": "the overall error", "test_tail_mse": "the tail's"}
 _REMEDIES = {"oversample": "oversampled FCN", "weight": "weighted FCN"}
+
+
+def _measured(report: Report, metric: str) -> bool:
+    """A small table may have no test row in the tail."""
+    return metric in report.results and bool(report.results[metric].notna().any())
 
 
 def _roles(report: Report) -> dict[str, list[str]]:
@@ -49,7 +55,8 @@ def finding(report: Report) -> Iterator[str]:
     if _ALLOCATED not in roles or _FCN not in roles:
         return
     controls, total, clauses = [role for role in (_FCN, _RANDOM) if role in roles], len(report.conditions), []
-    for metric, what in (("test_mse", "the overall error"), ("test_tail_mse", "the tail's")):
+    metrics = {metric: what for metric, what in _FINDING_METRICS.items() if _measured(report, metric)}
+    for metric, what in metrics.items():
         found = [_ratios(report, roles[_ALLOCATED], roles[role], metric) for role in controls]
         helps = [
             name
@@ -58,10 +65,10 @@ def finding(report: Report) -> Iterator[str]:
         ]
         clauses.append(f"{what} under {md.quoted(helps) if helps else f'none of the {total} conditions'}")
     beaten = "both an FCN of equal size and random allocation" if len(controls) > 1 else "an FCN of equal size"
-    yield f"**Allocation helps {clauses[0]}, and {clauses[1]}**, where to help is to be shown to beat {beaten}."
+    yield f"**Allocation helps {', and '.join(clauses)}**, where to help is to be shown to beat {beaten}."
     rows = []
     for role in (role for role in (_ALLOCATED, *_REMEDIES.values()) if role in roles):
-        for metric in ("test_mse", "test_tail_mse"):
+        for metric in metrics:
             ratios = _ratios(report, roles[role], roles[_FCN], metric)
             verdicts, extent = [ratio.verdict for ratio in ratios], md.factors(ratio.value for ratio in ratios)
             counts = map(verdicts.count, ("better", "worse"))
@@ -75,7 +82,7 @@ def section(report: Report) -> Iterator[str]:
     leaders = report.best_of_each(report.series)[:12]
     labels = [label for label in report.settings.index if label in leaders]
     metrics = ["test_mse", "test_tail_mse", *(f"{prefix}_mse" for prefix in report.dataset.extra)]
-    metrics = [metric for metric in metrics if metric in report.results]
+    metrics = [metric for metric in metrics if _measured(report, metric)]
     yield "## Across conditions"
     yield "A condition degrades training and validation rows alike, and never the test rows or the scale of the errors."
     yield from _quality_curves(report, labels, metrics)
@@ -89,7 +96,8 @@ def section(report: Report) -> Iterator[str]:
         if split != splits.iloc[0]
     )
     for metric in [*metrics, "test_tail_bias", "test_max_error"]:
-        yield from _errors_table(report, labels, metric)
+        if _measured(report, metric):
+            yield from _errors_table(report, labels, metric)
 
 
 def _quality_curves(report: Report, labels: list[str], metrics: list[str]) -> Iterator[str]:

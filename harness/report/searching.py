@@ -37,7 +37,7 @@ def _progress(report: Report) -> Iterator[str]:
         rows.append([md.text(model), len(tried), pruned, f"{fits['seconds'].sum():.0f}", md.number(errors.min())])
     axes.set(xlabel="trial of that model", ylabel=drawing.plain(words))
     drawing.log_scale(axes)
-    axes.locator_params(axis="x", integer=True)
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     drawing.legend(figure)
     yield "## The search"
     yield md.table(["Model", "Trials", "Pruned", "Worker seconds", f"Best {md.text(words)}"], rows)

@@ -70,7 +70,8 @@ def section(report: Report) -> Iterator[str]:
         yield " ".join(lines)
         return
     yield "## Where it is weak"
-    yield md.bullets(lines) or "No stretch of any input is shown to have a larger error than the rest."
+    cases = md.counted(len(np.unique(report.held_out.cases)), "held-out case")
+    yield md.bullets(lines) or f"The {cases} show no stretch of any input with a larger error than chance would give."
     yield _against_truth(report)
     if spots:
         yield _along_inputs(report, errors, cuts, spots[:_MOST_PANELS])
