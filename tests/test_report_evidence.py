@@ -28,7 +28,7 @@ def evidence(tmp_path_factory):
     """Whole polars are held out, and the trees cannot be saved."""
     frame = wing(480).assign(Mach=np.repeat(np.random.default_rng(0).uniform(0.1, 0.8, 40), 12))
     models = {"FCN": {"family": "fcn", "lr": [0.01, 1e-5]}, "Trees": {"family": "trees", "trees": 10}}
-    keys = {"models": models, "seeds": 3, "tail": {"CL": "> 1"}}
+    keys = {"models": models, "seeds": 3, "split": {"column": "Mach"}, "tail": {"CL": "> 1"}}
     study = run_here(write_study(tmp_path_factory.mktemp("polars"), frame, **keys))
     with closing(Store(study.folder)) as store:
         yield open_evidence(study.folder, store)

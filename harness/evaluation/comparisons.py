@@ -79,13 +79,16 @@ def product(factors: Sequence[tuple[Losses, float]], folds: int) -> Estimate:
     if count < 2 or len(without_each) < 2:
         return Estimate(float(np.exp(centre)), seeds=count)
     by_seed = powers @ _log(np.array([losses.by_seed[seeds] for losses, _ in factors]))
-    variances = np.array(
-        [without_each.var() * (len(without_each) - 1), by_seed.var(ddof=1) * (1 / count + 1 / (folds - 1))]
-    )
-    # Satterthwaite's rule squares these shares. With 2 seeds, it gave equal models a verdict 11 % of the time.
-    shares = (variances + TINY) / (variances + TINY).sum()
-    freedom = 1 / (shares[0] / _freedom_of_cases(without_each) + shares[1] / (count - 1))
-    error = np.sqrt(variances.sum())
+    from_cases = without_each.var() * (len(without_each) - 1)
+    if any(losses.out_of_fold.size for losses, _ in factors):
+        from_cases *= folds / (folds - 1)  # they are not independent: each trained the fits that scored the others
+    from_seeds = by_seed.var(ddof=1) * (1 / count + 1 / (folds - 1))
+    error = np.sqrt(from_cases + from_seeds)
+    # A few seeds often agree by luck, so their share of the variance is taken on the high side. With Satterthwaite's
+    # usual degrees of freedom, equal models with 2 seeds got a verdict 11 % of the time.
+    doubted = from_seeds * (1 + 2 / (count - 1) ** 2) + TINY
+    share = doubted / (doubted + from_cases)
+    freedom = 1 / (share / (count - 1) + (1 - share) / _freedom_of_cases(without_each))
     reach = stdtrit(freedom, 1 - ALPHA / 2) * error
     p = 2 * stdtr(freedom, -abs(centre) / error) if error else float(abs(centre) < 1e-9)
     with np.errstate(over="ignore"):

@@ -115,7 +115,7 @@ def png(figure: Figure) -> bytes:
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     image = image.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
     palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
-    palette[image.getpixel((0, 0))] = 255  # the background was averaged with the palest greys
+    palette[np.asarray(image)[0, 0]] = 255  # the background was averaged with the palest greys
     image.putpalette(palette.tobytes())
     image.save(file, "png")
     return file.getvalue()

@@ -37,7 +37,8 @@ def spaced(values: pd.Series, count: int) -> np.ndarray:
 
 
 def evaluate(model: "Surrogate", rows: pd.DataFrame, along: str) -> Sweep:
-    return Sweep(rows[along].to_numpy(), model.predict(rows), *model.interval(rows), model.outside(rows))
+    low, high = model.interval(rows)
+    return Sweep(rows[along].to_numpy(), model.predict(rows), low, high, model.outside(rows))
 
 
 def sweep(model: "Surrogate", at: pd.Series, known: pd.Series) -> Sweep:

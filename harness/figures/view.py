@@ -42,7 +42,7 @@ def make_view(
     if len(several) > 2 - len(axes):
         raise UserError(f"Give {several[-1]} one value. A map takes no list, and curves take a list for one input.")
     compared = several[0] if several else None
-    held = []
+    held: list[pd.Series] = []
     for number in range(len(given[compared]) if compared else 1):
         chosen = {name: values[number if name == compared else 0] for name, values in given.items()}
         others = held[0] if held else sweeps.row_near(known, names[0], chosen)

@@ -62,7 +62,7 @@ class SavedFits:
         split = dataset.condition.split or self._spec.split
         alike = metric.startswith("test_") and split.kind not in ("interpolate", "extrapolate") and not split.values
         fair = dataset.condition.keep_tail == 1 and not self._stopped_early
-        return alike and fair and np.count_nonzero(self.weights(condition, metric).test[0]) < ENOUGH_TEST_CASES
+        return alike and fair and int((self.weights(condition, metric).test[0] > 0).sum()) < ENOUGH_TEST_CASES
 
     def _weights(self, condition: str, metric: str) -> Losses:
         """The losses of a model whose error is 1 on every test row."""
