@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+_ROUND_OFF = 1e-12
 _LEAST_INSIDE = 0.05  # an input whose changes stay inside less often than this cannot be varied alone
 
 
@@ -33,4 +34,5 @@ def total_indices(
             seen.append(predict(changed[kept]))
             changes[number] = ((seen[-1] - predicted[kept]) ** 2).mean(0) / 2
     variance = np.vstack(seen).var(0)
-    return changes / np.where(variance > 0, variance, np.inf)
+    varies = variance > (_ROUND_OFF * predicted.mean(0)) ** 2
+    return changes / np.where(varies, variance, np.inf)

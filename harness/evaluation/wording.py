@@ -19,8 +19,8 @@ def physical(value: float, digits: int = 2) -> str:
 
 
 def setting(value: Any, digits: int = 4) -> str:
-    """An input's value, without the noise of floating point."""
-    return value if isinstance(value, str) else f"{float(f'{round(value, 14):.{digits}g}') + 0:.12g}"
+    """An input's value."""
+    return value if isinstance(value, str) else f"{float(f'{value:.{digits}g}') + 0:.12g}"
 
 
 def error_range(error: OutputError) -> str:

@@ -42,6 +42,7 @@ def _cut(values: pd.Series, labelled: bool) -> _Stretches:
     places = values if values.nunique() <= _STRETCHES else (values.rank(method="min") - 1) * count // len(values)
     of_row = pd.factorize(places, sort=True)[0]
     ends = values.groupby(of_row).agg(["min", "max"]).to_numpy()
+    ends = np.where(abs(ends) < 1e-13 * abs(ends).max(), 0, ends)  # as sin(pi) is
     return _Stretches(str(values.name), of_row, [stretch_words(low, high) for low, high in ends])
 
 
