@@ -81,7 +81,7 @@ def _curves(report: Report, model: Surrogate, shares: pd.DataFrame) -> Iterator[
     views: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for row, output in enumerate(outputs):
         # Each of an output's two main inputs is drawn along an axis, with the other as the colour.
-        main = sorted(shares.loc[movable, output].nlargest(across).index, key=movable.index)
+        main = list(shares.loc[movable, output].nlargest(across).index)
         for column, view in enumerate(zip(main, reversed(main), strict=True)):
             views[view][output] = panels[row * across + column]
     for (along, coloured), by_output in views.items():

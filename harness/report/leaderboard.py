@@ -10,6 +10,8 @@ from harness.report.context import Report
 from harness.report.fits import sums_over_cases
 
 _MOST_ROWS, _MOST_SAMPLED_ROWS, _MOST_RIVALS = 30, 12, 4
+_OUT_OF_TIME = "out of time"
+_ENDED = {"pruned": "were pruned", _OUT_OF_TIME: "ran out of time"}
 
 
 def _judged_metric(report: Report) -> str:
@@ -60,17 +62,22 @@ def _outcome(found: Estimate) -> str:
     return "so no difference is shown"
 
 
+def _endings(fits: pd.DataFrame) -> pd.Series:
+    """A fit that ran out of time is stored as pruned, with that as its cause."""
+    return fits["status"].mask(fits["cause"] == _OUT_OF_TIME, _OUT_OF_TIME)
+
+
 def casualties(report: Report) -> Iterator[str]:
-    counts = report.summary["fits"]
-    if lost := [f"{count:,} {md.status_words(status)}" for status, count in counts.items() if count and status != "ok"]:
-        yield f"Of {md.counted(sum(counts.values()), 'fit')}, {md.listed(lost)}; no mean below includes them."
+    counts = _endings(report.results).value_counts().drop("ok", errors="ignore")
+    if lost := [f"{count:,} {_ENDED.get(str(ending), ending)}" for ending, count in counts.items()]:
+        yield f"Of {md.counted(len(report.results), 'fit')}, {md.listed(lost)}; no mean below includes them."
     failed = report.results[report.results["status"] == "failed"].drop_duplicates("cause").head(5)
     yield md.bullets(f"{md.text(row.config)} failed: {md.text(row.cause)}" for row in failed.itertuples())
 
 
 def tally(fits: pd.DataFrame) -> str:
-    counts = fits["status"].value_counts()
-    lost = [f"**{count} {status.replace('_', ' ')}**" for status, count in counts.items() if status != "ok"]
+    counts = _endings(fits).value_counts()
+    lost = [f"**{count} {status}**" for status, count in counts.items() if status != "ok"]
     return ", ".join([str(counts.get("ok", 0)), *lost])
 
 

@@ -41,11 +41,6 @@ def marked(words: str, metric: str) -> str:
     return words if ":" in metric else f"scaled {words}"
 
 
-def status_words(status: str) -> str:
-    """What follows a number of fits."""
-    return {"pruned": "were pruned", "out of time": "ran out of time"}.get(status.replace("_", " "), status)
-
-
 def capital(words: str) -> str:
     return words[:1].upper() + words[1:]
 

@@ -17,9 +17,10 @@ def section(report: Report) -> Iterator[str]:
         f"**Data.** {len(table.frame):,} rows: {md.names(table.inputs, _MOST_NAMES)} → "
         f"{md.names(table.outputs, _MOST_NAMES)}. Hash `{summary['data_hash']}`.",
         *map(md.text, summary["notes"]),
-        f"**Cases.** {_cases(report)} The {split.test.sum():,} test rows are {md.text(split.description)}. "
-        f"They steer no choice. Each of {md.counted(summary['seeds'], 'seed')} validates on one of {split.folds} folds "
-        "of the other cases, and trains on the rest.",
+        f"**Cases.** {_cases(report)} The test set holds {md.text(split.description)}. It has "
+        f"{md.counted(int(split.test.sum()), 'row')}, and steers no choice. Each of "
+        f"{md.counted(summary['seeds'], 'seed')} validates on one of {split.folds} folds of the other cases, and "
+        "trains on the rest.",
         "**Scaled errors** (MSE, MAE and worst error) are on outputs scaled to 0..1 by the training rows' range, and "
         "averaged over outputs. An RMSE is in its output's own units.",
         _tails(report),

@@ -83,7 +83,8 @@ def _against_truth(report: Report) -> str:
     figure, panels = drawing.panels(len(outputs), across=2 if len(outputs) == 4 else 3, size=(3.6, 2.3))
     for axes, name, true, errors in zip(panels, outputs, held_out.true.T, held_out.errors.T, strict=False):
         shown = np.union1d(drawing.thinned(len(true)), np.abs(errors).argsort()[-100:])
-        axes.plot(true[shown], errors[shown], ".", color=drawing.NEUTRAL_COLOUR, alpha=0.6, markersize=3)
+        size = 8 if len(shown) < 100 else 3
+        axes.plot(true[shown], errors[shown], ".", color=drawing.NEUTRAL_COLOUR, alpha=0.6, markersize=size)
         axes.set(xlabel=drawing.plain(f"true {name}"), ylabel="predicted − true")
         axes.locator_params(nbins=5)
     return report.figure(figure, "winner_errors", "The error on test and out-of-fold rows, in each output's units.")
