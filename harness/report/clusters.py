@@ -15,8 +15,6 @@ _MOST_MODELS = 4
 
 
 def section(report: Report) -> Iterator[str]:
-    if report.spec.report.paper:  # the paper's figures show the same
-        return
     gated = [
         label for label in report.best_of_each(report.series) if report.settings.loc[label, "family"] == "clusternet"
     ]

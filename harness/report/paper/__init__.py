@@ -15,7 +15,7 @@ def sections_for(report: Report) -> dict[str, Callable[[Report], Iterable[str]]]
     source, sections = report.spec.data.source, dict[str, Callable[[Report], Iterable[str]]]()
     if source in EXACT_SOLUTIONS:
         sections["exact solution"] = EXACT_SOLUTIONS[source]
-    if source in PAPER_TABLES and not report.shows_model:
+    if source in PAPER_TABLES and (report.spec.report.paper or not report.shows_model):
         sections["clusters"] = lambda report: ()  # the paper's own figures show them, where they are asked for
     if report.spec.report.paper and (table := PAPER_TABLES.get(source)):
         sections |= {
