@@ -52,5 +52,5 @@ def _cheap_data(report: Report) -> Iterator[str]:
     if rival:
         words += f", and {md.text(report.name(rival))} the best that cannot"
         ratios = report.verdicts.judge([report.pair(label, rival, f"test_rmse:{name}") for name in outputs])
-        columns["RMSE with them over RMSE without"] = [md.judged(ratio) for ratio in ratios]
+        columns["RMSE of the first over the second's"] = [md.judged(ratio) for ratio in ratios]
     yield from ["## Did the cheap data help?", f"{words}.", md.columns(columns)]
