@@ -36,7 +36,12 @@ models:
     input_scale: [standard, auto]
     output_scale: [standard, auto]
     effort: [1, 2]
-    first: [{}, {activation: gelu, widths: 4*32}, {widths: 6*32, effort: 2}, {weight_decay: 0.03, activation: gelu}]
+    mirror: [true, false]
+    first:
+      - {}
+      - {activation: gelu, widths: 4*32, mirror: false}
+      - {widths: 6*32, effort: 2}
+      - {weight_decay: 0.03, activation: gelu, mirror: false}
   FieldPOD:
     family: field_pod
     coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
@@ -47,6 +52,13 @@ models:
     coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
     modes: [16, 48]
     first: [{}, {coefficients: rbf, modes: 48}]
+  WideField:
+    family: wide_field
+    steps: [8000, 24000]
+    widths: [6*24, 6*32]
+    output_scale: [shared, standard]
+    weight_decay: [0.003, 0.03]
+    first: [{}, {output_scale: standard}, {steps: 24000}]
   AveragedGP:
     family: gp_average
     iterations: [100, 40, 400]
