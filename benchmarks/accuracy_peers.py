@@ -72,11 +72,11 @@ def peers_for(table: Table, with_smt: bool) -> dict[str, Peer]:
     if rows * features <= MOST_KRIGING_ENTRIES:
         peers["SMT KRG"] = partial(smt, "KRG")
     if table.gradients is not None:
-        network = {"hidden_layer_sizes": [24, 24], "alpha": 0.05, "num_iterations": 2000, "lambd": 0.01, "seed": 0}
-        peers["SMT GENN"] = partial(smt, "GENN", **network)
+        training: dict[str, Any] = {"alpha": 0.05, "num_iterations": 2000, "lambd": 0.01, "seed": 0}
+        peers["SMT GENN"] = partial(smt, "GENN", hidden_layer_sizes=[24, 24], **training)
     if table.cheap:
         peers["SMT MFK"] = partial(smt, "MFK", theta0=np.ones(features))
-        peers["SMT MFK with noise"] = partial(peers["SMT MFK"], eval_noise=True)
+        peers["SMT MFK with noise"] = partial(smt, "MFK", theta0=np.ones(features), eval_noise=True)
     return peers
 
 

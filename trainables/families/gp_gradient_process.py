@@ -29,7 +29,7 @@ def prior(seen: "Observations") -> Prior:
     features, length = seen.x.shape[1], seen.gradients.square().nanmean().nan_to_num().sqrt().item()
     length = max(length * features**0.5, 1e-3)  # of a typical gradient
     return Prior(
-        rates=Normal((2, 1, 1), [[[-1]], [[-0.3]]], 1),
+        rates=Normal((2, 1, 1), [[[-1.0]], [[-0.3]]], 1),
         relevance=Normal((2, 1, features), 0, min(0.7, 2 / features**0.5)),
         axis_relevance=Normal((2, 1, features), 0, 0.3),
         power=Normal((2, 1, 1), 0.5, 0.3),  # how far the metric follows the gradients' covariance

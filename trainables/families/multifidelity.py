@@ -33,7 +33,8 @@ class Level(NamedTuple):
 
 class Multifidelity(Estimator[MultifidelitySettings]):
     def fit_task(self, task: Task[MultifidelitySettings]) -> Fitted:
-        arrays, figures = {}, {}
+        arrays: Arrays = {}
+        figures = {}
         for output, name in enumerate(task.train.outputs):
             chains: list[list[Level]] = [[]]  # what a level can build on: nothing, or an earlier one with its own base
             for table in (*task.cheap, task.train):
