@@ -25,7 +25,12 @@ models:
     iterations: [60, 30]
     input_scale: [auto, log]
     output_scale: [auto, log, standard]
-    first: [{}, {block: 250, iterations: 30}, {output_scale: log}, {block: 1000, iterations: 30}]
+    first:
+      - {}
+      - {block: 250, iterations: 30}
+      - {input_scale: log, output_scale: log}
+      - {block: 1000, iterations: 30}
+      - {output_scale: log}
   Field:
     family: field
     widths: [6*24, 6*32, 4*32, 6*48]
