@@ -15,6 +15,7 @@ import torch
 
 from benchmarks import stock_torch
 from harness.data.dataset import Dataset
+from harness.data.study_data import load_study_table
 from harness.runtime.cluster import connect
 from harness.study.plan import Plan
 from search_spaces.loading import load_study
@@ -55,16 +56,19 @@ def main(out: Path, seeds: int) -> None:
     from ray.tune.search.optuna import OptunaSearch
 
     os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
-    plan = Plan(load_study("burgers_k_sweep", {}))
+    spec = load_study("burgers_k_sweep", {})
+    plan = Plan(spec, load_study_table(spec))
     listed = [plan.configurations(space, own)[0].settings for space in plan.spaces for own in plan.grids[space.name]]
     points = [{"number": number, "seed": seed} for seed in range(seeds) for number in range(len(listed))]
     space = {"number": tune.randint(0, len(listed)), "seed": tune.randint(0, 5)}
-    with connect(plan.spec, len(points)) as cluster:
+    with connect(plan) as cluster:
         trainable = tune.with_parameters(fit, dataset=plan.datasets[plan.reference], listed=listed)
         search = OptunaSearch(points_to_evaluate=points, sampler=optuna.samplers.RandomSampler(0))
         logger = MLflowLoggerCallback(f"sqlite:///{out}/stock.db", experiment_name="stock")
         results = tune.Tuner(
-            tune.with_resources(trainable, {"cpu": 1, "gpu": min(cluster.gpu_share, 1 / (os.cpu_count() or 1))}),
+            tune.with_resources(
+                trainable, {"cpu": 1, "gpu": min(cluster.capacity.gpu_workers and 1, 1 / (os.cpu_count() or 1))}
+            ),
             param_space=space,
             tune_config=tune.TuneConfig("min", "val_mse", search, num_samples=len(points), reuse_actors=True),
             run_config=tune.RunConfig(storage_path=str(out / "stock"), callbacks=[logger], verbose=0),
@@ -72,7 +76,7 @@ def main(out: Path, seeds: int) -> None:
     if results.num_errors:
         raise results.errors[0]
     training = sum(result.metrics["time_total_s"] for result in results)
-    (out / "training seconds").write_text(str(training / cluster.workers))
+    (out / "training seconds").write_text(str(training / cluster.capacity.cores))
 
 
 if __name__ == "__main__":

@@ -3,14 +3,16 @@
 import importlib
 from typing import Any
 
-__all__ = ["UserError", "load", "read_table", "run_study"]
+__all__ = ["Regressor", "UserError", "fit", "load", "read_table", "run_study"]
 
-# Loaded on demand: torch, Ray and MLflow each take over a second to import.
+# Loaded on demand: torch, pandas and scikit-learn are slow to import.
 _HOMES = {
+    "Regressor": "harness.regressor",
     "UserError": "trainables.errors",
+    "fit": "harness.api",
     "load": "harness.surrogate",
     "read_table": "harness.data.sources",
-    "run_study": "harness.run",
+    "run_study": "harness.api",
 }
 
 
@@ -18,3 +20,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,53 +12,13 @@ Any key of a study file can be set, for instance:
 Exit status: 0 done, 1 some fits failed, 2 bad input, 130 or 143 interrupted. docs/studies.md lists every key.
 """
 
-import os
 import time
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.cli import run_command
-from harness.runtime import guard  # noqa: F401
 from harness.runtime.stopping import stoppable
 from search_spaces.loading import load_study, read_study, shipped
-from search_spaces.parsing import parse_words
 from trainables.errors import UserError, suggest
-
-if TYPE_CHECKING:
-    from harness.study.folder import Study
-
-
-def run_study(study: str | os.PathLike[str], *words: str, quiet: bool = False, **settings: Any) -> "Study | None":
-    """Run a study, by name or file, and return its `results`, `summary` and `folder`; a dry run returns None.
-
-    Keys are set as on the command line, `"train.epochs=5"`, or by keyword, `seeds=3, train={"epochs": 5}`.
-    """
-    return _run(os.fspath(study), parse_words(words) | dict(_dotted(settings)), quiet)
-
-
-def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value and not any("." in name for name in value):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _run(study: str, overrides: dict[str, Any], quiet: bool) -> "Study | None":
-    started = time.monotonic()
-    spec = load_study(study, overrides)
-    # Imported only now, so that a mistake in the study is answered at once.
-    from harness.runtime.terminal import describe_plan
-    from harness.study.plan import Plan
-
-    plan = Plan(spec)
-    if spec.dry_run:
-        print(describe_plan(plan))
-        return None
-    from harness.runtime import driver
-    from harness.study import provenance
-
-    return driver.run(plan, provenance.command(study, overrides), started, quiet)
 
 
 def main(words: dict[str, Any]) -> int:
@@ -70,8 +30,24 @@ def main(words: dict[str, Any]) -> int:
     if not isinstance(name := words.pop("study", None), str):
         raise UserError(f"Name one study, as in study=smoke. {suggest('', shipped())}")
     with stoppable("Stopped. Finished fits are kept: run the same command to resume."):
-        study = _run(name, words, quiet=False)
-    return 0 if study is None or study.succeeded else 1
+        return _run(name, words)
+
+
+def _run(name: str, overrides: dict[str, Any]) -> int:
+    started, spec = time.monotonic(), load_study(name, overrides)
+    # Each import comes only once it is needed, so that a mistake or a dry run is answered at once.
+    from harness.data.study_data import load_study_table
+    from harness.runtime.terminal import describe_plan
+    from harness.study.plan import Plan
+
+    plan = Plan(spec, load_study_table(spec))
+    if spec.dry_run:
+        print(describe_plan(plan))
+        return 0
+    from harness.runtime.on_ray import run_on_ray
+    from harness.study.provenance import command
+
+    return 0 if run_on_ray(plan, command(name, overrides), started, quiet=False).succeeded else 1
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 description: The most accurate model of Burgers' that ten minutes can find, beside the classical baselines.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 4
 search: {sampler: tpe, seconds: 600, prune: false}
 winner: {members: 4}
-resources: {gpu: 0}  # estimators and SOAP's eigenvectors are work for cores
 train:
   optimizer: soap
   schedule: [linear, cosine]

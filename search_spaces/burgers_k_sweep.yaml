@@ -1,5 +1,6 @@
 description: Burgers' error against the number of clusters, for each allocator, beside FCNs of equal size.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 5
 search: {sampler: grid}
 train: {epochs: 60, batch_size: 128, lr: 5.0e-3, optimizer: adam, schedule: cosine}

@@ -1,5 +1,6 @@
 description: The paper's Table 3 on Burgers', under both readings of "2000 iterations", with a verdict on each claim.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 10
 train: {batch_size: 128, lr: 1.0e-4, optimizer: adam, activation: relu}
 conditions:

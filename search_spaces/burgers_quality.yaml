@@ -1,5 +1,6 @@
 description: When allocation helps on Burgers', as the tail thins, the rows dwindle and the labels get noisy.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 5
 # Of 1e-3, 3e-3 and 1e-2, this rate gave the lowest validation error on Burgers' for both the MTL and the FCN.
 train: {steps: 10000, batch_size: 128, lr: 3.0e-3, schedule: cosine, widths: 3*64}

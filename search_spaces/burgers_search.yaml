@@ -1,5 +1,6 @@
 description: A TPE search of ClusterNets on Burgers', with as many trials for FCNs.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 3
 search: {sampler: tpe, trials: 40}
 train: {epochs: 60, schedule: cosine, lr: {low: 3.0e-4, high: 3.0e-2, log: true}}

@@ -4,7 +4,6 @@ split: {kind: interpolate, column: Ma, test: 0.2, folds: 12}
 seeds: 4
 search: {sampler: tpe, seconds: 600, prune: false}
 winner: {members: 4}
-resources: {gpu: 0}  # estimators and SOAP's eigenvectors are work for cores
 train:
   optimizer: soap
   schedule: [linear, cosine]

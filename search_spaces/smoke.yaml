@@ -1,5 +1,6 @@
 description: A few seconds of training through every part, to check an installation.
 data: {source: burgers}
+split: {kind: random, folds: 9}  # the paper's 8:1:1
 seeds: 2
 train: {epochs: 10, lr: 5.0e-3, schedule: cosine}
 models:

@@ -95,6 +95,13 @@ class Space:
         values = layered(choice, train) if train and issubclass(self.schema, NetworkSettings) else choice
         return check(self.schema, values, f"models.{self.name}")
 
+    def variety(self) -> list[Settings]:
+        """Settings among which each listed value appears."""
+        listed = [(key, value) for key, option in self.options.items() if isinstance(option, list) for value in option]
+        return [
+            self.settings(choice) for choice in [self.complete({key: value}) for key, value in listed] or self.first
+        ]
+
     def label(self, choice: Choice) -> str:
         return " ".join([self.name, *(f"{key}={_shown(choice[key])}" for key in self.searched if key in choice)])
 

@@ -1,14 +1,23 @@
 """Small studies, and a way to run them in this process: everything is real but Ray and MLflow."""
 
+import time
+from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import yaml
 
-from harness.run import run_study
+from harness.data.study_data import load_study_table
+from harness.keywords import dotted, take_frames
 from harness.runtime import driver
-from harness.study.orders import replies
+from harness.study import provenance
+from harness.study.budget import Timing
+from harness.study.orders import Capacity, Worker
+from harness.study.plan import Plan
+from harness.study.training import replies
+from search_spaces.loading import load_study
+from search_spaces.parsing import parse_words
 
 
 def wing(rows=240, seed=0):
@@ -34,30 +43,50 @@ def write_study(folder, frame=None, **keys):
     return str(folder / "study.yaml")
 
 
-def run_here(study, *words, orders=None, meddle=None, report=False, **settings):
-    """`orders` collects the packs, and `meddle(scheduler, order, reply)` may replace a reply."""
+class InlineExecutor:
+    """One worker, in this very thread. `meddle(order, reply)` may replace a reply."""
 
-    def train(run, progress):
-        scheduler = run.scheduler
-        while not scheduler.finished():
-            if (order := scheduler.next_order("worker")) is None:
-                continue
-            if orders is not None:
-                orders.append(order)
-            for reply in replies(order, run.plan.datasets[order.fits[0].config.condition], "cpu", {}):
-                scheduler.receive("worker", (meddle and meddle(scheduler, order, reply)) or reply)
-                if "worker" not in scheduler.running:
-                    break
+    def __init__(self, plan, orders, meddle):
+        self.plan, self.orders, self.meddle, self.replies = plan, orders, meddle, None
 
-    from harness.report import document
+    def capacity(self):
+        return Capacity(cores=1)
 
-    writer = document.write_report if report else lambda *given: None
-    with (
-        mock.patch.object(driver._Run, "_train", train),
-        mock.patch.object(driver, "Tracker"),
-        mock.patch.object(document, "write_report", writer),
-    ):
-        return run_study(study, *words, quiet=True, **settings)
+    def devices(self):
+        return "1 core"
+
+    def idle_workers(self):
+        return [] if self.replies else [Worker("worker")]
+
+    def send(self, worker, order):
+        self.orders.append(order)
+        self.replies = replies(order, self.plan.datasets[order.condition], "cpu", {})
+
+    def receive(self):
+        if not self.replies:
+            return []
+        reply = next(self.replies)
+        reply = (self.meddle and self.meddle(self.orders[-1], reply)) or reply
+        self.replies = None if reply.last else self.replies
+        return [(Worker("worker"), reply)]
+
+    def cancel(self, worker):
+        self.replies = None
+
+    def close(self):
+        pass
+
+
+def run_here(study, *words, orders=None, meddle=None, report=False, now=time.monotonic, observers=(), **settings):
+    """`orders` collects the packs."""
+    overrides, frames = take_frames(parse_words(words) | dotted(settings))
+    spec = load_study(str(study), overrides)
+    plan, orders = Plan(spec, load_study_table(spec, frames)), [] if orders is None else orders
+    timing, command = Timing(now(), now=now), provenance.command(str(study), overrides)
+    with nullcontext() if report else mock.patch.object(driver, "_write_report"):
+        return driver.run_into_folder(
+            plan, lambda plan: InlineExecutor(plan, orders, meddle), timing, observers, command
+        )
 
 
 def outcomes(results):

@@ -15,10 +15,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from harness.runtime.cluster import _places
 from tests.processes import Run, assert_one_run_a_fit, free_port, mlflow_runs, query, stored_fits, wait_until
 from tests.studies import outcomes, run_here, write_study
-from trainables.errors import UserError
 
 
 def lengthy(folder, packs):
@@ -70,6 +68,7 @@ def test_dying_workers_full_memory_and_a_cursed_fit_cost_only_that_fit(tmp_path)
     models = {
         "Dies": {"family": "troubled", "trouble": "dies once", "marker": str(tmp_path / "died")},
         "Greedy": {"family": "troubled", "trouble": "memory", "marker": str(tmp_path / "ran out")},
+        "Poisoned": {"family": "troubled", "trouble": "poisons once", "marker": str(tmp_path / "poisoned")},
         "Cursed": {"family": "troubled", "trouble": "seed 1 fails"},
         "Ridge": {"family": "ridge"},
     }
@@ -77,8 +76,9 @@ def test_dying_workers_full_memory_and_a_cursed_fit_cost_only_that_fit(tmp_path)
         assert "Failed: Cursed: RuntimeError: seed 1 is cursed" in run.finish(1)
     assert (tmp_path / "died").exists()
     assert (tmp_path / "ran out").exists()
+    assert (tmp_path / "poisoned").exists()
     results = pd.read_parquet(tmp_path / "runs/wing/results.parquet")
-    assert (len(results), results.query("status != 'ok'")[["model", "seed"]].values.tolist()) == (24, [["Cursed", 1]])
+    assert (len(results), results.query("status != 'ok'")[["model", "seed"]].values.tolist()) == (30, [["Cursed", 1]])
     assert_one_run_a_fit(tmp_path / "runs/mlflow.db", tmp_path / "runs/wing")
     assert (mlflow_runs(tmp_path / "runs/mlflow.db", "wing")["status"] == "FAILED").sum() == 2  # the fit, and the study
 
@@ -141,7 +141,6 @@ def mlflow_server(folder, port):
         psutil.wait_procs(processes, 5)
 
 
-@pytest.mark.long
 def test_training_outlives_the_mlflow_server_and_the_runs_arrive_later(tmp_path):
     port, folder = free_port(), tmp_path / "runs/wing"
     words = [f"study={lengthy(tmp_path, 4)}", f"tracking.uri=http://me:hunter2@127.0.0.1:{port}"]
@@ -166,12 +165,3 @@ def test_training_outlives_the_mlflow_server_and_the_runs_arrive_later(tmp_path)
 def test_what_is_lacking_is_reported_and_not_waited_for(tmp_path, word, message):
     with Run(f"study={write_study(tmp_path)}", word.format(port=free_port()), cwd=tmp_path) as run:
         assert message in run.finish(2)
-
-
-def test_places_follow_from_the_nodes():
-    nodes = [{"CPU": 16, "GPU": 2}, {"CPU": 3, "GPU": 1}, {"CPU": 8}]
-    assert [_places(share, nodes) for share in (None, 0.2, 0)] == [(6, 0.5), (13, 0.2), (27, 0)]
-    with pytest.raises(UserError, match=r"no GPU.*resources\.gpu=0"):
-        _places(0.5, nodes[2:])
-    with pytest.raises(UserError, match="no cores"):
-        _places(None, [{"memory": 1}])

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from ipaddress import ip_address
@@ -16,8 +15,7 @@ import psutil
 import pytest
 
 from harness.data.burgers import burgers_frame
-from tests.processes import Run, assert_one_run_a_fit, query, wait_until
-from tests.studies import write_study
+from tests.processes import Run, assert_one_run_a_fit, wait_until
 from trainables.kernels import compiling
 
 STRACE = shutil.which("strace")
@@ -88,7 +86,17 @@ def test_mlflow_holds_the_study_its_configurations_and_its_fits(smoke):
         assert (curve[-1].step, curve[-1].value < curve[0].value) == (row["steps"], True)
     configuration = client.get_run(fit.data.tags["mlflow.parentRunId"])
     study = client.get_run(configuration.data.tags["mlflow.parentRunId"])
-    assert (configuration.info.run_name, study.info.run_name, study.info.status) == (row["config"], "smoke", "FINISHED")
+    assert (study.info.run_name, study.info.status) == ("smoke", "FINISHED")
+    assert configuration.info.run_name == "MTL 2 allocator=partition"
+    assert len(client.get_metric_history(configuration.info.run_id, "L_f")) == len(curve)
+    (winner,) = client.search_runs([experiment], "tags.winner = 'yes'")
+    assert (
+        winner.data.tags["harness.configuration"]
+        == json.loads((smoke.folder / "summary.json").read_text())["winner"]["config"]
+    )
+    final = [study.data.metrics[key] for key in ("progress", "fits_done", "best_val_mse")]
+    assert final == [1, 6, pytest.approx(winner.data.metrics["val_mse"])]
+    assert (study.inputs.dataset_inputs[0].dataset.name, len(study.outputs.model_outputs)) == ("burgers", 1)
     assert {"report.md", "figures", "model"} <= {item.path for item in client.list_artifacts(study.info.run_id)}
     model = mlflow.pyfunc.load_model(f"{study.info.artifact_uri}/model")
     rows = burgers_frame()[::50]
@@ -113,26 +121,3 @@ def test_it_writes_nothing_outside_out(smoke):
     assert {path.name for path in smoke.work.iterdir()} == {"polars", "runs"}
     assert [path for path in smoke.home.rglob("*") if path.is_file()] == []
     assert smoke.left_in_scratch == []
-
-
-DECLARED_GPU = """
-import sys
-import harness, ray
-from unittest import mock
-
-init = ray.init
-with mock.patch("torch.cuda.device_count", lambda: 1), mock.patch("ray.init", lambda **o: init(**o | {"num_cpus": 3})):
-    harness.run_study(sys.argv[1], quiet=True)
-"""
-
-
-def test_packs_share_a_declared_gpu_by_fraction(tmp_path, monkeypatch):
-    """Of three cores only two can work, since each pack is given half of the one GPU."""
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    study = write_study(tmp_path, models={"FCN": {"family": "fcn", "widths": "3*64"}}, train={"steps": 80_000}, seeds=2)
-    subprocess.run([sys.executable, "-c", DECLARED_GPU, study], check=True, cwd=tmp_path, timeout=400)
-    first, second = map(json.loads, query(tmp_path / "runs/wing/study.db", "select record from fits")["record"])
-    assert [(own["place"]["gpu_ids"], own["place"]["gpu_share"]) for own in (first, second)] == [(["0"], 0.5)] * 2
-    assert first["place"]["process"] != second["place"]["process"]
-    assert max(first["started"], second["started"]) < min(first["ended"], second["ended"])
-    assert json.loads((tmp_path / "runs/wing/summary.json").read_text())["last_training"]["workers"] == 2

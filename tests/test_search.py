@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.evaluation.comparisons import ranking
+from harness.evaluation.ranking import ranking
 from harness.report.searching import pareto_front
-from harness.study import orders as work
-from harness.study.orders import Reply
+from harness.study import training
+from harness.study.orders import Failure, Reply
 from harness.study.screening import swinging
 from harness.study.selection import shortlist
 from tests.studies import outcomes, run_here, wing, write_study
@@ -65,6 +65,7 @@ def test_changing_the_test_rows_changes_no_choice(tmp_path):
         "models": SEARCHED | {"RBF": BLEND["RBF"]},
         "search": {"sampler": "tpe", "trials": 8},
         "winner": {"members": 3},
+        "split": {"column": "Mach", "values": [0.3]},  # a drawn split would follow the changed inputs
     }
     first = run_here(write_study(tmp_path / "a", **keys))
     frame = wing()
@@ -168,31 +169,90 @@ def test_trees_and_kinks_can_be_kept_out_of_the_winner(tmp_path):
     assert run_here(study, "winner.smooth=true").summary["winner"]["config"] == "SiLU"
 
 
-def test_a_timed_search_ends_with_its_time_and_is_not_begun_again(tmp_path, monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr("harness.study.scheduler.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    monkeypatch.setattr("harness.run.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    study = write_study(tmp_path, models=SEARCHED, search={"sampler": "tpe", "seconds": 100, "prune": False})
+class Clock:
+    """Each order takes nine seconds."""
 
-    def nine_seconds_a_pack(scheduler, order, reply):
-        clock[0] += 9 * reply.last
+    def __init__(self):
+        self.seconds = 0.0
 
-    first, again, more = run_here(study, meddle=nine_seconds_a_pack), [], []
-    assert 70 < clock[0] <= 110
-    pd.testing.assert_frame_equal(run_here(study, orders=again).results, first.results)
-    longer = run_here(study, "search.seconds=200", orders=more, meddle=nine_seconds_a_pack)
-    assert (again, 170 < clock[0] <= 220) == ([], True)
+    def run(self, *words, **settings):
+        return run_here(*words, now=lambda: self.seconds, meddle=self.tick, **settings)
+
+    def tick(self, order, reply):
+        self.seconds += 9 * reply.last
+
+
+TIMED = {"sampler": "tpe", "seconds": 100, "prune": False}
+
+
+def test_a_timed_search_ends_with_its_time_and_is_not_begun_again(tmp_path):
+    study, clock, again = write_study(tmp_path, models=SEARCHED, search=TIMED), Clock(), []
+    first = clock.run(study)
+    assert 70 < clock.seconds <= 110
+    pd.testing.assert_frame_equal(clock.run(study, orders=again).results, first.results)
+    longer = clock.run(study, "search.seconds=200")
+    assert (again, 170 < clock.seconds <= 220) == ([], True)
     assert set(first.results["fit"]) < set(longer.results["fit"])
+
+
+def test_more_seeds_on_a_finished_timed_study_lose_no_configuration(tmp_path):
+    study, clock = write_study(tmp_path, models=SEARCHED, search=TIMED), Clock()
+    first = clock.run(study).results.groupby("config")["status"].agg(set)
+    extended = clock.run(study, seeds=4).results.groupby("config")["status"]
+    finished = first.index[first == {"ok"}]
+    assert len(finished) > 5
+    assert extended.agg(list)[finished].tolist() == [["ok"] * 4] * len(finished)
+
+
+def test_a_search_of_few_rows_ends_once_it_has_stalled(tmp_path):
+    models = {"RBF": {"family": "rbf", "smoothing": {"low": 1e-9, "high": 1e-8, "log": True}}}
+    search = {"sampler": "random", "seconds": 30}
+    study = run_here(write_study(tmp_path, wing(30), models=models, search=search, seeds=1), now=lambda: 0.0)
+    assert len(study.results) < 40
+    assert "ended early" in study.summary["notes"][-1]
+
+
+def test_the_default_number_of_seeds_spelled_out_trains_nothing(tmp_path):
+    study, orders = write_study(tmp_path, models=BLEND, seeds=None), []
+    run_here(study, seeds=run_here(study).summary["seeds"], orders=orders)
+    assert orders == []
+
+
+def test_divergence_at_a_rung_is_not_called_pruning(tmp_path):
+    models = {"FCN": {"family": "fcn", "lr": [0.01, 1e20]}}
+    results = run_here(write_study(tmp_path, models=models, search={"sampler": "tpe", "trials": 2})).results
+    assert results.groupby("lr")["status"].agg(set).tolist() == [{"ok"}, {"diverged"}]
+
+
+def test_a_failed_refit_is_reported_and_the_model_keeps_its_fold_fits(tmp_path):
+    def fail(order, reply):
+        return Reply(failure=Failure("boom")) if order.fits[0].refit else None
+
+    study = run_here(write_study(tmp_path, models={"RBF": {"family": "rbf"}}), "winner.refit=true", meddle=fail)
+    assert study.summary["refit_failures"] == [
+        "A refit of RBF failed (boom), so the model uses its cross-validation fits, which did not see every row."
+    ]
+    assert len(study.model.parts) == 2
+
+
+def test_a_configuration_may_serve_one_output(tmp_path):
+    models = {"Lift": {"family": "rbf", "outputs": ["cl"]}, "Drag": {"family": "rbf", "outputs": ["CD"]}}
+    study = run_here(write_study(tmp_path, models=models, winner={"members": 2}))
+    weights = {member["config"]: member["weights"] for member in study.summary["winner"]["members"]}
+    assert weights == {"Lift": {"CL": 1, "CD": 0}, "Drag": {"CL": 0, "CD": 1}}
 
 
 def test_a_long_pack_resumes_from_its_checkpoint(tmp_path, monkeypatch):
     study, orders = write_study(tmp_path), []
-    monkeypatch.setattr(work, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(work, "SLICE_SECONDS", 0.05)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "SLICE_SECONDS", 0.05)
 
-    def interrupt(scheduler, order, reply):
-        scheduler.receive("worker", reply)
-        raise KeyboardInterrupt
+    seen = []
+
+    def interrupt(order, reply):
+        if seen:
+            raise KeyboardInterrupt
+        seen.append(reply)
 
     with pytest.raises(KeyboardInterrupt):
         run_here(study, meddle=interrupt)
@@ -205,8 +265,12 @@ def test_a_long_pack_resumes_from_its_checkpoint(tmp_path, monkeypatch):
 def test_a_fit_that_keeps_failing_is_recorded_and_tried_again_next_time(tmp_path):
     study, orders = write_study(tmp_path, seeds=4), []
 
-    def fail(scheduler, order, reply):
-        return Reply(error="boom") if any(fit.seed == 2 and fit.config.model == "FCN" for fit in order.fits) else None
+    def fail(order, reply):
+        return (
+            Reply(failure=Failure("boom"))
+            if any(fit.seed == 2 and fit.config.model == "FCN" for fit in order.fits)
+            else None
+        )
 
     broken = run_here(study, meddle=fail, report=True)
     assert broken.results.query("status != 'ok'")[["model", "seed", "cause"]].values.tolist() == [["FCN", 2, "boom"]]
@@ -231,7 +295,7 @@ def test_a_damaged_store_is_named_and_the_results_stay(tmp_path, damage):
         store.write_bytes(b"garbage" * 999 if damage == "header" else store.read_bytes()[:9000])
     else:
         with sqlite3.connect(store) as db:
-            db.execute("update fits set arrays = x'00'" if damage == "weights" else "pragma user_version = 2")
+            db.execute("update fits set arrays = x'00'" if damage == "weights" else "pragma user_version = 99")
     with pytest.raises(UserError, match="Upgrade" if damage == "newer" else r"study\.db is damaged.*move it away"):
         run_here(study)
     assert (folder / "results.parquet").read_bytes() == before

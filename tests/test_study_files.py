@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.runtime.guard import redact
+from harness.data.study_data import load_study_table
 from harness.study.plan import Plan
-from harness.study.provenance import command
+from harness.study.provenance import command, redact
 from search_spaces.loading import load_study, shipped
 from search_spaces.parsing import parse_words
 from tests.studies import write_study
@@ -16,7 +16,8 @@ from trainables.errors import UserError
 
 
 def plan(study, *words):
-    return Plan(load_study(study, parse_words(words)))
+    spec = load_study(study, parse_words(words))
+    return Plan(spec, load_study_table(spec))
 
 
 def configurations(found):

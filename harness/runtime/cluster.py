@@ -1,21 +1,25 @@
 """The Ray cluster that a study runs on: a private one that listens on loopback alone, or the user's."""
 
 import logging
+import math
 import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from harness.runtime import guard
+from harness.runtime.machine import local_capacity, usable_memory
 from harness.runtime.scratch import MARK, scratch_folder
-from search_spaces.study import StudySpec
+from harness.study.orders import Capacity
+from harness.study.plan import Plan
 from trainables.errors import UserError
 
-# Two packs a GPU: while one waits for its host, the other runs. It has not been measured against other shares.
+_START_SECONDS = 2.0  # about what a worker takes to start, so none is started for less work than this
+# Two workers a GPU: while one waits for its host, the other runs. It has not been measured against other shares.
 DEFAULT_GPU_SHARE = 0.5
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray keeps the first that it reads
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -23,47 +27,50 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 @dataclass(frozen=True)
 class Cluster:
-    workers: int
-    gpu_share: float
+    capacity: Capacity  # its GPUs are those that Ray lists, and have yet to prove that they work
     scratch: Path  # for Tune's own files, which nothing reads
 
 
 @contextmanager
-def connect(spec: StudySpec, most_workers: int) -> Iterator[Cluster]:
-    """A Ray that the calling program has started itself is used as it is, and left running."""
-    import ray
+def connect(plan: Plan) -> Iterator[Cluster]:
+    spec, most_workers = plan.spec, _workers_worth_starting(plan)
+    local = None if spec.ray.address else local_capacity(plan, most_workers)
+    import ray  # only once there is something to train
 
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        if not ray.is_initialized():
-            stack.callback(ray.shutdown)
-            options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
-            # Ray would show the whole command line, credentials included, to everyone on the cluster.
-            stack.enter_context(mock.patch("ray._private.utils.get_entrypoint_name", lambda: "harness.run"))
-            # The caller keeps its own handling of SIGTERM, to which Ray would add a native stack trace.
-            stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))
-            stack.enter_context(mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
-            if spec.ray.address:
-                _join(spec.ray.address, options)
-            else:
-                stack.enter_context(_private(spec, scratch, most_workers, options))
-        workers, share = _places(spec.resources.gpu, [node["Resources"] for node in ray.nodes() if node["Alive"]])
-        yield Cluster(min(workers, most_workers), share, scratch)
+        stack.callback(ray.shutdown)
+        options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+        # Ray would show the whole command line, credentials included, to everyone on the cluster.
+        stack.enter_context(mock.patch("ray._private.utils.get_entrypoint_name", lambda: "harness.run"))
+        # The command keeps its own handling of SIGTERM, to which Ray would add a native stack trace.
+        stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))
+        stack.enter_context(mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
+        if local:
+            gpus = {"num_gpus": 0} if spec.resources.gpu == 0 else {}  # else Ray counts those that are visible
+            stack.enter_context(_private(scratch, options | gpus | {"num_cpus": local.cores}))
+        else:
+            _join(str(spec.ray.address), options)
+        logging.getLogger("ray").setLevel(logging.CRITICAL)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        offered = capacity_of(nodes, spec.resources.gpu, plan.may_use_gpu and most_workers > 1)
+        memory = local.pack_memory if local else offered.pack_memory
+        yield Cluster(replace(offered, cores=min(offered.cores, most_workers), pack_memory=memory), scratch)
+
+
+def _workers_worth_starting(plan: Plan) -> int:
+    if not plan.grids:
+        return plan.most_fits or 10**6
+    seconds = plan.seeds * sum(config.cost for config in plan.listed_configurations())
+    return min(plan.most_fits or 1, math.ceil(seconds / _START_SECONDS))
 
 
 @contextmanager
-def _private(spec: StudySpec, scratch: Path, most_workers: int, options: dict[str, Any]) -> Iterator[None]:
+def _private(scratch: Path, options: dict[str, Any]) -> Iterator[None]:
     import ray
-    import torch
     from ray._private import ray_constants
     from ray._private.node import Node
-    from ray._private.utils import get_num_cpus
 
-    cores, gpus = int(get_num_cpus()), 0 if spec.resources.gpu == 0 else torch.cuda.device_count()
-    if (spec.resources.cores or 0) > cores:
-        raise UserError(f"resources.cores={spec.resources.cores}, but this machine has {cores}. Lower it.")
-    cores = min(spec.resources.cores or cores, most_workers)
-    _places(spec.resources.gpu, [{"CPU": cores, "GPU": gpus}])
     environment = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which means: bind to loopback
         "RAY_AUTH_MODE": "token",
@@ -80,7 +87,7 @@ def _private(spec: StudySpec, scratch: Path, most_workers: int, options: dict[st
         try:
             with guard.environment(inherited), mock.patch.multiple(Node, **unwanted):
                 place: dict[str, Any] = {"address": "local", "_node_ip_address": "127.0.0.1", "_temp_dir": str(scratch)}
-                ray.init(num_cpus=cores, num_gpus=gpus, include_dashboard=False, **place, **options)
+                ray.init(include_dashboard=False, object_store_memory=usable_memory() // 5, **place, **options)
             yield
         finally:
             ray.shutdown()
@@ -103,14 +110,15 @@ def _join(address: str, options: dict[str, Any]) -> None:
         raise UserError(f"Cannot join the Ray cluster at {address}: {str(error).strip()[:300]}. {fix}.") from None
 
 
-def _places(asked: float | None, nodes: list[dict[str, float]]) -> tuple[int, float]:
-    """How many packs can run at once, and the share of a GPU that each gets. A pack also takes one core."""
-    has_gpu = any(node.get("GPU") and node.get("CPU") for node in nodes)
-    share = asked if asked is not None else DEFAULT_GPU_SHARE if has_gpu else 0.0
-    if share and not has_gpu:
-        raise UserError(f"resources.gpu={share:g}, but there is no GPU that torch can use. Set resources.gpu=0.")
-    by_gpu = [int(node.get("GPU", 0)) * int(1 / share + 1e-9) if share else node.get("CPU", 0) for node in nodes]
-    workers = sum(int(min(node.get("CPU", 0), most)) for node, most in zip(nodes, by_gpu, strict=True))
-    if not workers:
+def capacity_of(nodes: list[dict[str, float]], share: float | None, gpu_work: bool) -> Capacity:
+    """`share` is the user's word on a worker's part of a GPU. With no `gpu_work`, no GPU is held."""
+    cores = sum(int(node.get("CPU", 0)) for node in nodes)
+    if not cores:
         raise UserError("The Ray cluster has no cores to train on. Start a node with --num-cpus above 0.")
-    return workers, share
+    if share and not any(node.get("GPU") for node in nodes):
+        raise UserError(f"resources.gpu={share:g}, but there is no GPU. Set resources.gpu=0.")
+    share = DEFAULT_GPU_SHARE if share is None else share
+    if not share or not gpu_work:
+        return Capacity(cores)
+    on_each = [min(int(node.get("GPU", 0)) * int(1 / share + 1e-9), int(node.get("CPU", 0))) for node in nodes]
+    return Capacity(cores, sum(on_each), share)

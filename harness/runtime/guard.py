@@ -1,13 +1,13 @@
-"""What keeps Ray and MLflow on this machine, and credentials out of what is written. Import it before either."""
+"""What keeps Ray and MLflow on this machine. Import it before either, and only in a process of our own."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",  # or `uv run` uploads the working folder
+    RAY_ENABLE_AUTO_CONNECT="0",  # or a finaliser that calls Ray after its shutdown starts a stock, unguarded one
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
 )
@@ -26,8 +26,3 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(key, None)
             else:
                 os.environ[key] = value
-
-
-def redact(text: str) -> str:
-    """`text` without the user, password or query of any URI in it."""
-    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"://\S*@", "://", text))

@@ -1,36 +1,38 @@
-"""MLflow's copy of a study: one run for the study, under it one for each configuration, under those one a fit.
+"""The observer that gives MLflow its copy of a study: a run for the study, for each configuration and for each fit.
 
-A thread delivers them, so training never waits for MLflow. Every delivery can be repeated, and each run of a study
-offers all its fits again, so whatever MLflow missed reaches it later.
+A process of its own delivers them, so training never waits for MLflow. Each run of a study offers all its fits again,
+so whatever MLflow missed reaches it later.
 """
 
-import logging
+import json
 import math
-import os
+import pickle
 import re
+import shlex
+import subprocess
+import sys
 import threading
-import time
-from collections import deque
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
+from urllib.parse import quote, urlencode
 
-from filelock import FileLock
+import numpy as np
 
-from harness.evaluation.metrics import over_seeds
-from harness.runtime.guard import redact
+from harness.evaluation.ranking import geometric_mean, pooled
+from harness.runtime.mlflow_messages import Ending, Message, Opening, Point, Run, StudyProgress
+from harness.study import provenance
+from harness.study.folder import FILES, MODEL, Study
+from harness.study.observer import Observer, Progress
 from harness.study.plan import Configuration, Fit, Plan
-from harness.study.store import Record
+from harness.study.records import FitRecord, Status
+from trainables.hashing import digest
 
-_RUN_STATUS = {"ok": "FINISHED", "diverged": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+_RUN_STATUS = {Status.OK: "FINISHED", Status.DIVERGED: "FINISHED", Status.FAILED: "FAILED"}
 _CURVES = ("L_f", "L_c", "val_mse_curve")
-_DEFAULTS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # the tracker retries, without holding up the end of a run
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-    "MLFLOW_CONFIGURE_LOGGING": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
+_PROGRESS_EVERY, _MOST_COLUMNS = 10.0, 6
+_START = "import sys; sys.path[:] = sys.argv[1:]; import harness.runtime.mlflow_delivery as d; d.serve()"
 
 
 def metric_key(name: str) -> str:
@@ -40,212 +42,182 @@ def metric_key(name: str) -> str:
     return (f"{metric}/{spelled.removeprefix('.')}" if colon else metric)[:250]
 
 
-class Tracker:
-    def __init__(self, plan: Plan, identity: str, versions: dict[str, str]) -> None:
-        self.plan, self.identity, self.out = plan, identity, Path(plan.spec.out).expanduser().resolve()
-        self.uri = plan.spec.tracking.uri or f"sqlite:///{self.out / 'mlflow.db'}"
-        self.tags = {"harness.data_hash": plan.data_hash} | {f"version.{name}": v for name, v in versions.items()}
-        self.experiment: str | None = None
-        self.problem: str | None = None
-        self._runs: dict[str, Any] | None = None  # by their harness.key
-        self._tasks: deque[Callable[[], None]] = deque([self._open_study])
-        self._wake, self._closing = threading.Event(), False
-        self._thread = threading.Thread(target=self._deliver, daemon=True)
+class Tracker(Observer):
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._outbox: SimpleQueue[Message | None] = SimpleQueue()
+        self._state: dict[str, str] = {}  # the deliverer's latest word: experiment, study, problem
+        self._progress_at = -math.inf
+        self._seconds = 0.0
 
-    def start(self) -> None:
-        if self._thread.ident is None:
-            for key, value in _DEFAULTS.items():
-                os.environ.setdefault(key, value)
-            # Here and not in the thread: Tune imports MLflow too, and two threads at once leave it half made.
-            import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+    def started(self, plan: Plan, store_identity: str) -> None:
+        self.plan, spec = plan, plan.spec
+        command, pipe = [sys.executable, "-P", "-c", _START, *sys.path], subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        threading.Thread(target=self._post, daemon=True).start()
+        request = digest(plan.data_hash, spec.model_dump(mode="json", exclude={*provenance.PLACE_KEYS, "resources"}))
+        tags = {"harness.store": store_identity, "harness.data_hash": plan.data_hash}
+        self._outbox.put(Opening(spec.tracking.uri, Path(spec.out).expanduser().resolve(), spec.name, request, tags))
 
-            for name in ("mlflow", "alembic", "urllib3"):
-                logging.getLogger(name).setLevel(logging.CRITICAL)
-            self._thread.start()
+    def _post(self) -> None:
+        assert self._process and self._process.stdin
+        with suppress(OSError), self._process.stdin as pipe:
+            while message := self._outbox.get():
+                pickle.dump(message, pipe)
+                pipe.flush()
 
-    def _later(self, task: Callable[[], None]) -> None:
-        self._tasks.append(task)
-        self._wake.set()
+    def _listen(self) -> None:
+        assert self._process and self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._state = json.loads(line)
 
-    def fit(self, fit: Fit, record: Record) -> None:
-        if not fit.refit:
-            self._later(lambda: self._log_fit(fit, record))
-
-    def configuration(self, config: Configuration, records: list[Record]) -> None:
-        self._later(lambda: self._log_configuration(config, records))
-
-    def progress(self, figures: dict[str, float], seconds: int) -> None:
-        self._later(lambda: self._log(self._study_run(), [(key, value, seconds) for key, value in figures.items()]))
-
-    def finish(self, folder: Path, files: list[str], figures: dict[str, float], succeeded: bool) -> None:
-        """Deliver all that is left. If MLflow cannot be reached, `problem` says why."""
-
-        def task() -> None:
-            run = self._study_run()
-            self._log(run, [(key, value, 0) for key, value in figures.items()])
-            for name in files:
-                self._client.log_artifact(run, str(folder / name))
-            self._end(f"study {self.plan.data_hash}", "FINISHED" if succeeded else "FAILED")
-            self._end_unfinished()
-
-        self._close(task, None)
-
-    def abandon(self) -> None:
-        """Leave no run RUNNING, if that can be done at once."""
-        self._tasks = deque()
-        if self._thread.ident is not None:
-            self._close(self._end_unfinished, 1.5)
-
-    def _close(self, last: Callable[[], None], patience: float | None) -> None:
-        self._tasks.append(last)
-        self._closing = True
-        self._wake.set()
-        self.start()
-        self._thread.join(patience)
-
-    def _deliver(self) -> None:
-        failures_while_closing = 0
-        while self._tasks or not self._closing:
-            tasks = self._tasks
-            if not tasks:
-                self._wake.wait()
-                self._wake.clear()
-                continue
-            try:
-                if self._runs is None:
-                    self._connect()
-                tasks[0]()
-                tasks.popleft()
-                self.problem, failures_while_closing = None, 0
-            except Exception as error:
-                self.problem, self._runs = redact(str(error)).strip().partition("\n")[0][:300], None
-                failures_while_closing += self._closing
-                if failures_while_closing == 2:
-                    return
-                time.sleep(0.5 if self._closing else 2)
-
-    def _connect(self) -> None:
-        from mlflow import MlflowClient
-
-        with FileLock(self.out / ".mlflow.lock"):  # studies that share `out` must not both create the database
-            if not self.plan.spec.tracking.uri:
-                self._create_database()
-            self._client = MlflowClient(self.uri)
-            self.experiment = self._experiment()
-        runs: dict[str, Any] = {}
-        token = None
-        while token != "":
-            mine = f"tags.`harness.store` = '{self.identity}'"
-            page = self._client.search_runs([self.experiment], mine, page_token=token)
-            runs |= {run.data.tags["harness.key"]: _summary(run) for run in page}
-            token = page.token or ""
-        self._runs = runs
-
-    def _create_database(self) -> None:
-        """Under another name first: a kill in the middle of MLflow's migrations would leave it unusable."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        final, partial = self.out / "mlflow.db", self.out / f".mlflow-{os.getpid()}-{time.time_ns()}.db"
-        if not final.exists():
-            for left in self.out.glob(".mlflow-*"):
-                left.unlink()
-            SqlAlchemyStore(f"sqlite:///{partial}", (self.out / "mlflow.artifacts").as_uri()).engine.dispose()
-            partial.replace(final)
-
-    def _experiment(self) -> str:
-        name = self.plan.spec.name
-        if found := self._client.get_experiment_by_name(name):
-            if found.lifecycle_stage != "active":
-                self._client.restore_experiment(found.experiment_id)
-            return found.experiment_id
-        location = None if self.uri.startswith("http") else (self.out / "mlflow.artifacts" / name).as_uri()
-        return self._client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
-
-    def _run(self, key: str, name: str, kind: str, parent: str | None = None, started: float | None = None) -> str:
-        assert self._runs is not None and self.experiment is not None
-        if key not in self._runs:
-            tags = self.tags | {"harness.store": self.identity, "harness.key": key, "harness.kind": kind}
-            tags |= {"mlflow.parentRunId": parent} if parent else {}
-            started_ms = int(1000 * (started or time.time()))
-            self._runs[key] = _summary(self._client.create_run(self.experiment, started_ms, tags, name[:250]))
-        return self._runs[key]["id"]
-
-    def _study_run(self) -> str:
-        return self._run(f"study {self.plan.data_hash}", self.plan.spec.name, "study")
-
-    def _open_study(self) -> None:
-        self._client.update_run(self._study_run(), "RUNNING")
-        self._state(f"study {self.plan.data_hash}")["status"] = "RUNNING"
-
-    def _state(self, key: str) -> dict[str, Any]:
-        return (self._runs or {}).get(key, {})
-
-    def _is_delivered(self, key: str, version: str) -> bool:
-        return self._state(key).get("version") == version and self._state(key)["status"] != "RUNNING"
-
-    def _log_fit(self, fit: Fit, record: Record) -> None:
-        version, status = f"{record['status']} {record['ended']}", _RUN_STATUS[record["status"]]
-        if self._is_delivered(fit.id, version) and self._state(fit.id)["status"] == status:
+    def fit_ended(self, fit: Fit, record: FitRecord) -> None:
+        if fit.refit:
             return
-        config = fit.config
-        parent = self._run(config.key, config.name, "configuration", self._study_run(), record["started"])
-        run = self._run(fit.id, f"{config.name} seed={fit.seed}", "fit", parent, record["started"])
-        figures = record["figures"] | {key: record[key] for key in ("parameters", "seconds") if key in record}
-        metrics = [(key, value, 0) for key, value in figures.items()]
-        for index, key in enumerate(_CURVES, 1):
-            if any(point[index] for point in record["curve"]):
-                metrics += [(key, point[index], int(point[0])) for point in record["curve"]]
-        tags = {
-            "harness.version": version,
-            "harness.status": record["status"],
-            "harness.cause": record.get("cause", ""),
-        }
-        self._log(run, metrics, _parameters(config) | {"seed": fit.seed}, tags, record["ended"])
-        self._end(fit.id, status, record["ended"])
-
-    def _log_configuration(self, config: Configuration, records: list[Record]) -> None:
-        ended = max(record["ended"] for record in records)
-        if self._is_delivered(config.key, version := f"{len(records)} {ended}"):
-            return
-        sound = [record["figures"] for record in records if record["status"] == "ok"]
-        keys = [key for key in (sound[0] if sound else []) if key.endswith(("_mse", "_mae"))]
-        metrics = [(key, over_seeds([figures[key] for figures in sound]), len(records)) for key in keys]
-        run = self._run(config.key, config.name, "configuration", self._study_run())
-        self._log(run, metrics, _parameters(config), {"harness.version": version}, ended)
-        self._end(config.key, "FINISHED", ended)
-
-    def _log(
-        self,
-        run: str,
-        metrics: list[tuple[str, float, int]],
-        parameters: dict[str, Any] | None = None,
-        tags: dict[str, str] | None = None,
-        at: float | None = None,
-    ) -> None:
-        from mlflow.entities import Metric, Param, RunTag
-
-        stamp = int(1000 * (at or time.time()))
-        self._client.log_batch(
-            run,
-            [Metric(metric_key(key), value, stamp, step) for key, value, step in metrics if math.isfinite(value)],
-            [Param(key, str(value)) for key, value in (parameters or {}).items()],
-            [RunTag(key, value[:5000]) for key, value in (tags or {}).items() if value],
+        figures = record.figures | {"parameters": record.parameters or math.nan, "seconds": record.seconds}
+        tags = {"harness.status": record.status.in_results, "harness.cause": record.cause} | _version_tags([record])
+        run = Run(
+            key=fit.id,
+            name=f"{_run_name(fit.config)} seed={fit.seed}",
+            started=record.started,
+            ended=record.ended,
+            status=_RUN_STATUS.get(record.status, "KILLED"),
+            parameters=_parameters(fit.config) | {"seed": fit.seed},
+            points=_points(figures) + _curve_points(record.curve),
+            tags=tags,
+            version=f"{record.status.in_results} {record.ended}",
+            configuration=(fit.config.key, _run_name(fit.config)),
         )
+        self._outbox.put(run)
 
-    def _end(self, key: str, status: str, at: float | None = None) -> None:
-        self._client.set_terminated(self._state(key)["id"], status, int(1000 * (at or time.time())))
-        self._state(key)["status"] = status
+    def configuration_ended(self, config: Configuration, records: list[FitRecord]) -> None:
+        good = [record for record in records if record.ok]
+        each = [record.figures for record in good]
+        names = [name for name in each[0] if not name.endswith("_rows")] if good else []
+        figures = {name: pooled(each, name) for name in names if name.startswith("val_")}
+        figures |= {name: geometric_mean(fit[name] for fit in each) for name in names if name.startswith("test_")}
+        figures |= {"parameters": good[0].parameters or math.nan} if good else {}
+        curves = [record.curve for record in good if len(record.curve) == len(good[0].curve)]
+        started, ended = min(record.started for record in records), max(record.ended for record in records)
+        run = Run(
+            key=config.key,
+            name=_run_name(config),
+            started=started,
+            ended=ended,
+            status="FINISHED",
+            parameters=_parameters(config),
+            points=_points(figures) + _curve_points(np.median(curves, axis=0).tolist() if curves else []),
+            tags={"harness.configuration": config.name} | _version_tags(records),
+            version=f"{len(records)} {ended}",
+        )
+        self._outbox.put(run)
 
-    def _end_unfinished(self) -> None:
-        for key, state in (self._runs or {}).items():
-            if state["status"] == "RUNNING":
-                self._end(key, "KILLED")
+    def progressed(self, progress: Progress) -> None:
+        self._seconds = progress.seconds
+        if progress.seconds - self._progress_at > _PROGRESS_EVERY:
+            self._progress_at = progress.seconds
+            self._outbox.put(StudyProgress(self._progress_points(progress.share, progress.fits, progress.best)))
+
+    def _progress_points(self, share: float, fits: int, best: float) -> list[Point]:
+        figures = {"progress": share, "fits_done": fits, f"best_{self.plan.spec.search.objective}": best}
+        return _points(figures, int(self._seconds))
+
+    def finished(self, study: Study) -> None:
+        assert study.folder is not None
+        winner, table = study.summary["winner"] or {}, self.plan.table
+        figures = {f"winner_{key}": value for key, value in winner.items() if isinstance(value, float)}
+        for name, expected in winner.get("expected", {}).get("outputs", {}).items():
+            figures[f"expected_rmse:{name}"] = expected["rmse"]
+        best = study.leaderboard[study.spec.search.objective].min()
+        members = {member["config"] for member in winner.get("members", [])}
+        winning_fits = study.results.loc[study.results["config"].isin(members), "fit"]
+        folder = study.folder.resolve()
+        ending = Ending(
+            outcome=study.summary["outcome"],
+            status="FINISHED" if study.succeeded else "FAILED",
+            points=_points(figures),
+            final_progress=self._progress_points(1.0, len(study.results), best),
+            tags={f"version.{name}": version for name, version in study.summary["versions"].items()},
+            files=[folder / name for name in FILES if (folder / name).exists()],
+            model=folder / MODEL if winner else None,
+            winners={fit.partition("-")[0] for fit in winning_fits},
+            source=provenance.redact(study.spec.data.source),
+            rows=len(table.frame),
+            inputs={name: "string" if name in table.categories else "double" for name in table.inputs},
+            outputs=table.outputs,
+        )
+        self._outbox.put(ending)
+        self._end(None)
+
+    def abandoned(self) -> None:
+        """Leave no run RUNNING, if that can be done at once."""
+        self._end(2.0)
+
+    def _end(self, patience: float | None) -> None:
+        if self._process is not None:
+            if patience:
+                self._outbox.put(None)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(patience)
+            self._outbox.put(None)
+            self._process.kill()
+            self._process.wait()
+            self._listener.join()
+
+    def news(self) -> str:
+        return f"Watch:  {self._how_to_open()}" if self._state.get("study") else ""
+
+    def closing_words(self) -> str:
+        if self._state.get("delivered"):
+            return f"MLflow: {self._how_to_open()}"
+        problem = self._state.get("problem") or "its process died. The same command delivers them later"
+        return f"MLflow: not all runs were delivered: {provenance.redact(problem)}."
+
+    def _how_to_open(self) -> str:
+        """The study's configurations, best first, with the metrics and the searched settings in view."""
+        objective, spec = metric_key(self.plan.spec.search.objective), self.plan.spec
+        searched = list(dict.fromkeys(key for space in self.plan.spaces for key in space.searched))[:_MOST_COLUMNS]
+        columns = [f"metrics.`{name}`" for name in (objective, "test_mse", "parameters")] + ["tags.`winner`"]
+        view = {
+            "workflowType": "machine_learning",
+            "searchFilter": f"tags.`harness.study` = '{self._state['study']}'",
+            "orderByKey": f"metrics.`{objective}`",
+            "orderByAsc": "true",
+            "selectedColumns": ",".join(columns + [f"params.`{key}`" for key in searched]),
+        }
+        page = f"/#/experiments/{self._state['experiment']}/runs?{urlencode(view, quote_via=quote)}"
+        if (uri := spec.tracking.uri) and uri.startswith("http"):
+            return provenance.redact(uri).rstrip("/") + page
+        out = str(Path(spec.out).expanduser())
+        if not uri and re.search("[?%#]", out):  # which a URI would read as its own signs
+            command = f"cd {shlex.quote(out)} && mlflow ui --backend-store-uri sqlite:///mlflow.db"
+        else:
+            store = provenance.redact(uri) if uri else f"sqlite:///{out}/mlflow.db"
+            command = f"mlflow ui --backend-store-uri {shlex.quote(store)}"
+        return f"{command}   then open http://127.0.0.1:5000{page}"
 
 
-def _summary(run: Any) -> dict[str, Any]:
-    return {"id": run.info.run_id, "status": run.info.status, "version": run.data.tags.get("harness.version")}
+def _run_name(config: Configuration) -> str:
+    """A narrow column shows only the first words, so those tell it from the others."""
+    return f"{config.model} {config.trial + 1}{config.name.removeprefix(config.model)}"
 
 
 def _parameters(config: Configuration) -> dict[str, Any]:
     condition = {"condition": config.condition} if config.condition else {}
     return {"model": config.model, "family": config.family, **condition, **config.settings.in_effect()}
+
+
+def _version_tags(records: list[FitRecord]) -> dict[str, str]:
+    return {f"version.{name}": version for name, version in provenance.merged(r.versions for r in records).items()}
+
+
+def _points(figures: dict[str, float], step: int = 0) -> list[Point]:
+    return [(metric_key(name), float(value), step) for name, value in figures.items() if math.isfinite(value)]
+
+
+def _curve_points(curve: list[list[float]]) -> list[Point]:
+    drawn = [column for column in range(1, len(_CURVES) + 1) if any(row[column] for row in curve)]
+    return [point for row in curve for point in _points({_CURVES[n - 1]: row[n] for n in drawn}, int(row[0]))]

@@ -1,175 +1,180 @@
-"""Ray Tune's side of a study: it places the packs and watches the workers, and the scheduler decides the rest."""
+"""The executor on Ray Tune: one trial carries out one order, on a core or on a share of a GPU."""
 
-import logging
+import os
 import pickle
 import time
-import warnings
-from collections.abc import Callable
-from typing import Any
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from queue import Empty
+from typing import TYPE_CHECKING, Any
 
-import ray
-from ray import tune
-from ray.tune.experiment import Trial
-from ray.tune.search import Searcher
-
-from harness.runtime import guard
-from harness.runtime.cluster import Cluster
-from harness.runtime.tune_trial import PackTrial
-from harness.study.scheduler import Scheduler
+from harness.runtime.cluster import connect
+from harness.study.orders import Capacity, Failure, Order, Reply, Worker
+from harness.study.plan import Plan
 from trainables.errors import UserError
 
-_PATIENCE = 30.0  # seconds with no worker, after which the user is told
+if TYPE_CHECKING:
+    from harness.runtime.tune_loop import Event, TuneLoop
+
+_WAIT = 0.1
+_TO_STOP = 2.5  # seconds that a cancelled worker gets, which is about what a new one takes to start
+_GPU_FAILURES = 3  # in a row, after which the GPUs are given up
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
 
 
-class _EmptyTrials(Searcher):
-    """Keeps a trial waiting behind each worker. Without one, Tune would end the worker's process after its pack."""
+class TuneExecutor:
+    """It changes the process that it runs in, as Ray does, so it belongs in a command's own."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__()
-        self.cluster, self.live = cluster, 0
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self._stack = plan, ExitStack()
+        self._loop: TuneLoop | None = None
+        self._offered = Capacity(cores=0)
+        self._datasets: dict[str, Any] = {}
+        self._actors: dict[str, Any] = {}  # by trial, as are the next four
+        self._idle: dict[str, Worker] = {}
+        self._busy: dict[str, Worker] = {}
+        self._dismissed: dict[str, float] = {}  # when each is to be killed, if it has not stopped by then
+        self._unusable: set[str] = set()  # they keep their share of a bad GPU, so that Ray does not offer it again
+        self._gpu_names: set[str] = set()
+        self._gpu_problem = ""
+        self._false_starts = self._gpu_failures = 0
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        if self.live > 2 * self.cluster.workers:
-            return None
-        self.live += 1
-        return {"gpu_share": self.cluster.gpu_share}
+    def _started(self) -> "TuneLoop":
+        if self._loop is None:
+            cluster = self._stack.enter_context(connect(self.plan))
+            from harness.runtime.tune_loop import TuneLoop  # a run with nothing to train needs no Ray
 
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        self.live -= 1
+            offered = self._offered = cluster.capacity
+            workers = {0.0: offered.cores} | ({offered.gpu_share: offered.gpu_workers} if offered.gpu_workers else {})
+            os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(2 * sum(workers.values())))
+            self._loop = TuneLoop(workers, cluster.scratch)
+            self._stack.callback(self._loop.stop)
+        return self._loop
 
-    def save(self, checkpoint_path: str) -> None:
-        """The store is the only record: every run starts a fresh Tuner."""
+    def capacity(self) -> Capacity:
+        self._started()
+        usable = self._offered.gpu_workers - len(self._unusable) if self._gpu_names else 0
+        return replace(self._offered, gpu_workers=usable, gpu_share=self._offered.gpu_share if usable else 0.0)
 
+    def devices(self) -> str:
+        capacity = self.capacity()
+        words = capacity.cores_in_words
+        if capacity.gpu_workers:
+            shares = f"{capacity.gpu_workers} × {capacity.gpu_share:g} of {' or '.join(sorted(self._gpu_names))}"
+            words = f"{shares}, and {words}"
+        return f"{words} (a GPU is not used: {self._gpu_problem})" if self._gpu_problem else words
 
-class _Over(BaseException):
-    """Leaves Tune's loop at once, past its handlers, which would save state that nothing reads."""
+    def idle_workers(self) -> list[Worker]:
+        return list(self._idle.values())
 
+    def send(self, worker: Worker, order: Order) -> None:
+        import ray
 
-class Dispatcher(tune.Callback):
-    def __init__(self, scheduler: Scheduler, cluster: Cluster, on_tick: Callable[[str], None]) -> None:
-        self.scheduler, self.cluster, self.on_tick = scheduler, cluster, on_tick
-        self.datasets: dict[str, ray.ObjectRef] = {}
-        self.gpu_memory: float | None = None
-        self.busy, self.packs, self.false_starts = 0.0, 0, 0
-        self.first_order: float | None = None
-        self.last_heard = time.monotonic()
-        self.trials: list[Trial] = []
-        self.error: Exception | None = None
+        if order.condition not in self._datasets:
+            self._datasets[order.condition] = ray.put(self.plan.datasets[order.condition])
+        self._busy[worker.name] = self._idle.pop(worker.name)
+        self._actors[worker.name].take.remote(order, self._datasets[order.condition])
 
-    def __reduce__(self) -> Any:
-        return tune.Callback, ()  # the Tuner pickles its callbacks, and this one holds open files
+    def cancel(self, worker: Worker) -> None:
+        if self._busy.pop(worker.name, None):
+            self._dismiss(worker.name, _TO_STOP)
 
-    def _hand_over(self, trial: Trial) -> None:
-        if self.cluster.gpu_share and self.gpu_memory is None:
-            return  # the first idle step reports it
-        if order := self.scheduler.next_order(trial.trial_id, self.gpu_memory):
-            condition = order.fits[0].config.condition
-            if condition not in self.datasets:
-                self.datasets[condition] = ray.put(self.scheduler.plan.datasets[condition])
-            _actor(trial).take.remote(order, self.datasets[condition])
-            self.first_order, self.packs = self.first_order or time.monotonic(), self.packs + 1
+    def _dismiss(self, trial: str, seconds: float) -> None:
+        self._idle.pop(trial, None)
+        self._dismissed[trial] = time.monotonic() + seconds
+        if seconds:
+            self._actors[trial].dismiss.remote()
 
-    def _guarded(self, action: Callable[[], None]) -> None:
-        """Tune would wrap an error of the driver's own, or blame it on the trial."""
-        try:
-            action()
-        except Exception as error:
-            self.error = error
-            raise _Over from None
+    def receive(self) -> list[tuple[Worker, Reply]]:
+        import ray
 
-    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.false_starts, self.last_heard = 0, time.monotonic()
-        self._guarded(lambda: self._hand_over(trial))
+        events, found = self._started().events, []
+        with suppress(Empty):
+            event = events.get(timeout=_WAIT)
+            while True:
+                if isinstance(event, Exception):
+                    raise event
+                found += self._hear(event)
+                event = events.get_nowait()
+        for trial, deadline in self._dismissed.items():
+            if time.monotonic() >= deadline and trial in self._actors:
+                ray.kill(self._actors.pop(trial))
+        return found
 
-    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any) -> None:
-        self.last_heard = time.monotonic()
-        self._guarded(lambda: self._hear(trial, result))
+    def _hear(self, event: "Event") -> list[tuple[Worker, Reply]]:
+        trial, result = event.trial, event.result
+        worker, reply = self._busy.get(trial), None
+        if result is None:
+            reply = self._died(event)
+        elif trial not in self._dismissed:
+            self._actors[trial] = event.actor
+            if "reply" in result:
+                reply = pickle.loads(result["reply"])
+            elif worker is None:
+                self._greeted(event, result)
+        if worker and reply and reply.last:
+            del self._busy[trial]
+            self._order_ended(event, reply)
+        if result is None or result["done"]:
+            for known in (self._actors, self._idle, self._dismissed):
+                known.pop(trial, None)
+        return [(worker, reply)] if worker and reply else []
 
-    def _hear(self, trial: Trial, result: dict[str, Any]) -> None:
-        if "reply" in result:
-            self.busy += result["busy"]
-            self.scheduler.receive(trial.trial_id, pickle.loads(result.pop("reply")))
-            if trial.trial_id not in self.scheduler.running and not result["done"]:
-                _actor(trial).take.remote(None, None)
+    def _greeted(self, event: "Event", greeting: dict[str, Any]) -> None:
+        if event.gpu_share and not self._offered.gpu_workers:
+            self._dismiss(event.trial, 0)
+        elif "problem" in greeting:
+            self._gpu_problem = greeting["problem"]
+            self._unusable.add(event.trial)
+            if len(self._unusable) >= self._offered.gpu_workers:
+                self._give_up_gpus(greeting["problem"])
         else:
-            self.gpu_memory = result["gpu_memory"]
-            self._hand_over(trial)
+            self._idle[event.trial] = Worker(event.trial, greeting.get("gpu_memory"))
+            if event.gpu_share:
+                self._gpu_names.add(greeting["gpu"])
+            else:
+                self._false_starts = 0
 
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._guarded(lambda: self._lose(trial))
+    def _order_ended(self, event: "Event", reply: Reply) -> None:
+        poisoned = reply.failure is not None and reply.failure.poisoned
+        if poisoned and event.result is not None:
+            self._dismiss(event.trial, 0)
+        if event.gpu_share and reply.failure and poisoned:
+            self._gpu_failed(reply.failure.cause)
+        elif event.gpu_share:
+            self._gpu_failures = 0
 
-    def _lose(self, trial: Trial) -> None:
-        lines = str(trial.get_error() or "").strip().splitlines()
-        detail = next(
-            (line.strip() for line in reversed(lines) if "Error" in line or "killed" in line), "no cause given"
-        )
-        self.false_starts += trial.trial_id not in self.scheduler.running
-        if self.false_starts > 2 * self.cluster.workers + 3:
-            raise UserError(
-                f"Workers cannot start: {detail[:500]} Install the same version of this package on every node."
-            )
-        self.scheduler.failed(trial.trial_id, f"Its worker died: {detail[:500]}")
+    def _died(self, event: "Event") -> Reply:
+        if event.trial not in self._busy and event.trial not in self._dismissed:
+            if event.gpu_share:
+                self._gpu_failed(event.cause)
+            elif (count := self._false_starts + 1) > 2 * self._offered.cores + 3:
+                fix = "Install the same version of this package on every node."
+                raise UserError(f"Workers cannot start: {event.cause} {fix}")
+            else:
+                self._false_starts = count
+        return Reply(failure=Failure(f"Its worker died: {event.cause}", poisoned=True))
 
-    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        self.trials = trials
-        self._guarded(self._tick)
+    def _gpu_failed(self, cause: str) -> None:
+        self._gpu_failures += 1
+        if self._gpu_failures >= _GPU_FAILURES and self._offered.gpu_workers:
+            self._give_up_gpus(f"it keeps failing, with {cause}")
 
-    def _tick(self) -> None:
-        if self.scheduler.finished():
-            raise _Over
-        starved = not self.scheduler.running and time.monotonic() - self.last_heard > _PATIENCE
-        wanted = f"{self.cluster.gpu_share:g} of a GPU and a core" if self.cluster.gpu_share else "a core"
-        self.on_tick(
-            f"Waiting for Ray to free {wanted}. Ctrl-C stops, and the same command resumes." if starved else ""
-        )
+    def _give_up_gpus(self, problem: str) -> None:
+        self._gpu_problem = problem
+        self._started().workers[self._offered.gpu_share] = 0
+        self._offered = replace(self._offered, gpu_workers=0)
+        for trial in [*self._unusable, *(trial for trial, worker in self._idle.items() if worker.gpu_memory)]:
+            self._dismiss(trial, 0)
+        self._unusable.clear()
 
-
-def run_packs(scheduler: Scheduler, cluster: Cluster, on_tick: Callable[[str], None]) -> dict[str, Any]:
-    """Train until the scheduler is finished, and say how the workers were used."""
-    scheduler.workers = cluster.workers
-    dispatcher = Dispatcher(scheduler, cluster, on_tick)
-    environment = {
-        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-        "TUNE_DISABLE_SIGINT_HANDLER": "1",
-        "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-        "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
-        "TUNE_MAX_PENDING_TRIALS_PG": str(cluster.workers + 1),
-        "RAY_AIR_NEW_OUTPUT": "0",
-    }
-    logging.getLogger("ray").setLevel(logging.CRITICAL)
-    with guard.environment(environment), warnings.catch_warnings(action="ignore"):
-        try:
-            tune.run(
-                PackTrial,
-                name="packs",
-                search_alg=_EmptyTrials(cluster),
-                num_samples=-1,
-                resources_per_trial={"cpu": 1, "gpu": cluster.gpu_share},
-                reuse_actors=True,
-                callbacks=[dispatcher],
-                storage_path=str(cluster.scratch / "tune"),
-                verbose=0,
-            )
-        except _Over:
-            pass
-        finally:
-            _release(dispatcher.trials)
-    if dispatcher.error:
-        raise dispatcher.error
-    held = cluster.workers * (time.monotonic() - (dispatcher.first_order or 0))
-    return {
-        "workers": cluster.workers,
-        "gpu_share": cluster.gpu_share,
-        "packs": dispatcher.packs,
-        "busy": dispatcher.busy / held,
-    }
-
-
-def _actor(trial: Trial) -> Any:
-    return trial.temporary_state.ray_actor
-
-
-def _release(trials: list[Trial]) -> None:
-    for trial in trials:
-        if not trial.is_finished() and (actor := _actor(trial)):
-            ray.kill(actor)
+    def close(self) -> None:
+        self._actors.clear()
+        self._datasets.clear()
+        self._stack.close()

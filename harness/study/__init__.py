@@ -1,1 +1,1 @@
-"""Running a study: its plan, search, scheduling, store and winner."""
+"""The phases of a study, and its store. phases.py is the place to start reading."""

@@ -7,39 +7,62 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
+from harness.evaluation.ranking import ranking
 from harness.study.provenance import PLACE_KEYS
 from harness.study.store import FORMAT
 from search_spaces.parsing import check, parse_yaml
 from search_spaces.study import StudySpec
 from trainables.errors import UserError
 
+if TYPE_CHECKING:
+    from harness.surrogate import Surrogate
+
+MODEL = "model"
 _STAGING = ".staging-"
 _TABLES = ("results", "curves", "predictions")
 # Moved into place in this order: a new summary.json means that all the rest is new too.
-FILES = ("spec.yaml", *(f"{name}.parquet" for name in _TABLES), "figures", "report.md", "summary.json")
+FILES = ("spec.yaml", *(f"{name}.parquet" for name in _TABLES), "figures", "report.md", "report.html", "summary.json")
 
 
 @dataclass(frozen=True)
 class Study:
     """A finished study."""
 
-    folder: Path
     spec: StudySpec
     summary: dict[str, Any]
     results: pd.DataFrame  # one row a fit
     curves: pd.DataFrame
     predictions: pd.DataFrame  # the winner's, for the test rows and, out of fold, for the validation rows
+    folder: Path | None = None  # None until it is saved
 
     @property
     def succeeded(self) -> bool:
         return not self.summary["fits"]["failed"] and self.summary["winner"] is not None
+
+    @cached_property
+    def model(self) -> "Surrogate | None":
+        """The winner, with the study's `leaderboard`."""
+        if self.folder is None or not self.summary["winner"]:
+            return None
+        from harness.surrogate import load  # torch would slow down every command
+
+        model = load(self.folder / MODEL)
+        model.leaderboard = self.leaderboard
+        return model
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """A row for each configuration under the first condition, best first. Its errors are on scaled outputs."""
+        first = self.results[self.results["condition"] == self.results["condition"].iloc[0]]
+        return ranking(first, self.spec.search.objective)
 
     @classmethod
     def open(cls, folder: Path) -> "Study":
@@ -50,7 +73,8 @@ class Study:
                     f"{folder} has format {summary['format']}, and this version reads {FORMAT}. Upgrade it."
                 )
             spec = check(StudySpec, parse_yaml((folder / "spec.yaml").read_bytes(), str(folder / "spec.yaml")))
-            return cls(folder, spec, summary, *(pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES))
+            results, curves, predictions = (pd.read_parquet(folder / f"{name}.parquet") for name in _TABLES)
+            return cls(spec, summary, results, curves, predictions, folder)
         except UserError:
             raise
         except (ValueError, KeyError, OSError) as error:

@@ -1,80 +1,81 @@
-"""The fits that wait for a worker, and how many of them go into the next pack."""
+"""The fits that wait for a worker, and how many of them fit into a pack."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from harness.study.plan import Fit, Plan
-from trainables.settings import NetworkSettings
+from harness.study.plan import Fit
 
-_SHORTEST, _LONGEST = 1.5, 20.0  # nominal seconds of a core's pack: a trial has a price, and a kill loses a pack
-_CORE_MEMORY, _WIDEST = 1.5e9, 1024
+Kind = tuple[Any, ...]
+WIDEST = 1024
+_SHORTEST, _LONGEST = 1.5, 20.0  # nominal seconds of a core's pack: an order has a price, and a kill loses a pack
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
+    """A stretch of one fit's training."""
+
     fit: Fit
     start: int = 0
     stop: int | None = None
     failures: int = 0
-    widest: int = _WIDEST  # halved each time that a pack of it fails
+    widest: int = WIDEST  # halved each time that a pack of it fails
+
+    @property
+    def steps(self) -> int:
+        """0 for a family that is fitted in one go."""
+        return (self.stop or self.fit.config.steps) - self.start
 
     @property
     def cost(self) -> float:
-        steps = getattr(self.fit.config.settings, "steps", None)
-        return self.fit.config.cost * (((self.stop or steps) - self.start) / steps if steps else 1)
+        """Nominal seconds on a core."""
+        total = self.fit.config.steps
+        return self.fit.cost * (self.steps / total if total else 1)
 
     @property
-    def kind(self) -> tuple[Any, ...]:
+    def stretch(self) -> Kind:
+        """Jobs with the same rows and the same stretch of steps can share an order."""
+        return self.fit.config.condition, self.fit.refit, self.start, self.stop
+
+    @cached_property
+    def kind(self) -> Kind:
         """Jobs of one kind can share a pack."""
-        config = self.fit.config
-        shape = config.settings.pack_key() if isinstance(config.settings, NetworkSettings) else config.key
-        return config.condition, shape, self.fit.refit, self.start, self.stop, self.widest
+        return *self.stretch, self.fit.config.shape, self.widest
 
 
 class Queue:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.kinds: dict[tuple[Any, ...], list[Job]] = defaultdict(list)
+    def __init__(self) -> None:
+        self.kinds: dict[Kind, list[Job]] = defaultdict(list)  # oldest first
         self.cost = 0.0
-
-    def __len__(self) -> int:
-        return sum(map(len, self.kinds.values()))
 
     def add(self, job: Job) -> None:
         self.kinds[job.kind].append(job)
         self.cost += job.cost
 
-    def take(self, workers: int, gpu_memory: float | None, oldest_first: bool) -> list[Job]:
-        """The next pack. On cores, packs shrink as the queue does, so that all workers finish together.
-
-        On a GPU, a pack is as wide as the memory of its share allows, with something left for the other workers.
-        """
-        if not self.kinds:
-            return []
-        kind = next(iter(self.kinds)) if oldest_first else max(self.kinds, key=lambda key: self.kinds[key][0].cost)
-        jobs = self.kinds[kind]
-        seconds = self.cost / workers
-        if gpu_memory is None or not isinstance(jobs[0].fit.config.settings, NetworkSettings):
-            seconds = min(seconds, max(seconds / 3, _SHORTEST), _LONGEST)
-        by_memory = (gpu_memory or _CORE_MEMORY) // self._bytes(jobs[0].fit)
-        count = max(1, int(min(round(seconds / jobs[0].cost), by_memory, jobs[0].widest)))
-        taken, self.kinds[kind] = jobs[:count], jobs[count:]
-        if not self.kinds[kind]:
-            del self.kinds[kind]
-        self.cost = self.cost - sum(job.cost for job in taken) if self.kinds else 0.0
+    def take(self, kind: Kind, count: int) -> list[Job]:
+        taken = self.kinds[kind][:count]
+        self._keep(kind, self.kinds[kind][count:])
         return taken
 
-    def clear(self) -> None:
-        self.kinds.clear()
-        self.cost = 0.0
+    def remove(self, fits: set[str]) -> None:
+        for kind, jobs in list(self.kinds.items()):
+            self._keep(kind, [job for job in jobs if job.fit.id not in fits])
 
-    def _bytes(self, fit: Fit) -> int:
-        """A generous estimate: the rows in their several forms, the weights with their state, and the activations."""
-        settings, table = fit.config.settings, self.plan.table
-        features, outputs = len(table.features), len(table.outputs)
-        if not isinstance(settings, NetworkSettings):
-            return len(table.frame) * 16 * (features + outputs)
-        rows = len(table.frame) * (12 * (features + outputs) + 8 * settings.fan_in(features) + 48 * settings.streams)
-        units = sum(stack.copies * sum(stack.sizes) for stack in settings.stacks(features, outputs))
-        return rows + 100 * settings.parameters(features, outputs) + 16 * units * settings.batch_size
+    def _keep(self, kind: Kind, jobs: list[Job]) -> None:
+        self.cost -= sum(job.cost for job in self.kinds[kind]) - sum(job.cost for job in jobs)
+        self.kinds[kind] = jobs
+        if not jobs:
+            del self.kinds[kind]
+        if not self.kinds:
+            self.cost = 0.0
+
+
+def widest_pack(job: Job, memory: float) -> int:
+    return max(1, int(min(memory // job.fit.config.memory, job.widest)))
+
+
+def core_pack_size(job: Job, cost_for_each_core: float, memory: float) -> int:
+    """Packs shrink as the queue does, so that all cores finish together."""
+    seconds = min(cost_for_each_core, max(cost_for_each_core / 3, _SHORTEST), _LONGEST)
+    return max(1, min(round(seconds / job.cost), widest_pack(job, memory)))

@@ -1,35 +1,39 @@
 """A study bound to its table: the datasets, and the configurations that a choice of settings stands for."""
 
-from bisect import bisect_left
-from dataclasses import dataclass, replace
-from itertools import islice
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
-from harness.data.study_data import load_study_table, make_datasets, table_hash
+from harness.data.study_data import make_datasets, table_hash
 from harness.data.table import Table
 from harness.evaluation.metrics import metric_names
-from harness.reading.columns import find_column
-from search_spaces.space import Choice, Range, Space, spaces
-from search_spaces.study import MAX_CONFIGURATIONS, MAX_FITS, MAX_PARAMETERS, StudySpec
+from harness.study.binding import bound_spaces, grid
+from harness.study.identity import condition_key, configuration_key
+from search_spaces.space import Choice, Space
+from search_spaces.study import MAX_FITS, MAX_PARAMETERS, StudySpec
 from trainables.errors import UserError
-from trainables.hashing import digest
-from trainables.settings import MAX_STEPS, MAX_WIDTH, NetworkSettings, Settings, parse_widths
+from trainables.settings import MAX_STEPS, Settings
 
 _SHARES = 12  # a timed search gives a network's seeds together 1/12 of its seconds on one core, times `effort`
-_MOST_EPOCHS = 10_000
+_MOST_EPOCHS, _KERNEL_ROWS = 10_000, 50_000
 
 
 @dataclass(frozen=True)
 class Configuration:
     """One choice of a model's settings, under one condition."""
 
-    model: str
-    family: str
-    label: str  # the same under every condition
-    condition: str
-    settings: Settings
-    key: str  # a hash of all that decides its results: data, split, condition and settings
-    cost: float  # nominal seconds a fit
+    key: str  # a hash of all that decides its results: data, split, condition, settings and the family's revision
+    model: str = field(compare=False)
+    family: str = field(compare=False)
+    label: str = field(compare=False)  # the same under every condition
+    condition: str = field(compare=False)
+    settings: Settings = field(compare=False)
+    steps: int = field(compare=False)  # 0 for a family that is fitted in one go
+    shape: tuple[Any, ...] = field(compare=False)  # equal for configurations whose fits can share a pack
+    cost: float = field(compare=False)  # nominal seconds a fit
+    refit_cost: float = field(compare=False)  # the same on all rows
+    memory: int = field(compare=False)  # a generous estimate of the bytes that a fit adds to its pack
+    trial: int = field(default=0, compare=False)  # its place in its model's search
 
     @property
     def name(self) -> str:
@@ -46,31 +50,36 @@ class Fit:
     def id(self) -> str:
         return f"{self.config.key}-{'all' if self.refit else 'seed'}{self.seed}"
 
+    @property
+    def cost(self) -> float:
+        return self.config.refit_cost if self.refit else self.config.cost
+
 
 class Plan:
-    """Everything that can be checked before training is checked by building one."""
+    """Everything that can be checked before training is checked by building one.
 
-    def __init__(self, spec: StudySpec, table: Table | None = None) -> None:
-        self.spec, self.table = spec, table or load_study_table(spec)
-        self.notes = list(self.table.notes)
-        self.datasets = make_datasets(self.table, spec)
+    `format1_folds` gives the splits and the keys of format 1, for a study that was begun in it.
+    """
+
+    def __init__(self, spec: StudySpec, table: Table, format1_folds: int | None = None) -> None:
+        self.spec, self.table, self.format1_folds = spec, table, format1_folds
+        self.data_hash = table_hash(table, spec)
+        self.datasets = make_datasets(table, spec, format1_folds)
         self.reference = next(iter(self.datasets))  # the condition that steers the search and gives the winner
         self.seeds = spec.seeds or self.datasets[self.reference].split.default_seeds
-        self.data_hash = table_hash(self.table, spec)
+        self.condition_keys = {
+            name: condition_key(self.data_hash, name, dataset, spec, bool(format1_folds))
+            for name, dataset in self.datasets.items()
+        }
         self.training_rows = {name: int((~data.split.validation(0)).sum()) for name, data in self.datasets.items()}
         self._first_folds = {name: dataset.fold(0) for name, dataset in self.datasets.items()}
-        self._check_objective()
-        bound = {space.name: self._bind_columns(space) for space in spaces(spec)}
-        self.spaces = [self._sized(space, bound) for space in bound.values() if self._within_row_limit(space)]
-        if not self.spaces:
-            raise UserError(f"No model is left. {' '.join(self.notes)} Add a network, such as models.FCN.family=fcn.")
-        self.grids = {space.name: self._grid(space) for space in self.spaces if spec.search.sampler == "grid"}
-        if (fits := self.most_fits) is not None and fits > MAX_FITS:
-            raise UserError(f"The study has {fits:,} fits, and the limit is {MAX_FITS:,}. Use fewer seeds or choices.")
-        if self.grids:
-            self.check_grid()
-        if spec.winner.smooth and not any(map(_may_be_smooth, self.spaces)):
-            raise UserError("winner.smooth needs a smooth model, and this study has none. Set train.activation=silu.")
+
+        most_rows = len(table.frame) if spec.winner.refit else max(self.training_rows.values())
+        self.spaces, left_out = bound_spaces(spec, table, self.datasets[self.reference], most_rows)
+        self.notes = [*table.notes, *self.datasets[self.reference].split.notes, *left_out]
+        on_grid = spec.search.sampler == "grid"
+        self.grids = {space.name: grid(space)[: spec.search.trials] for space in self.spaces if on_grid}
+        self._check_study()
 
     @property
     def most_fits(self) -> int | None:
@@ -79,42 +88,54 @@ class Plan:
         count = sum(map(len, self.grids.values())) if self.grids else trials and trials * len(self.spaces)
         return count and count * len(self.datasets) * self.seeds
 
+    @property
+    def may_use_gpu(self) -> bool:
+        return any(settings.suits_gpu for space in self.spaces for settings in space.variety())
+
+    def listed_configurations(self) -> list[Configuration]:
+        """Those that are known before the search: the whole of a grid, or each model's first."""
+        choices = [(space, choice) for space in self.spaces for choice in self.grids.get(space.name, space.first[:1])]
+        return [config for space, choice in choices for config in self.configurations(space, choice)]
+
     def configurations(self, space: Space, choice: Choice, steps: int | None = None) -> list[Configuration]:
         """One for each condition. `steps` stands in for the training budget that a timed search would give."""
-        found, shape = [], (len(self.table.features), len(self.table.outputs))
-        for name, dataset in self.datasets.items():
-            settings, rows = space.settings(choice, dataset.condition.train), self.training_rows[name]
-            if isinstance(settings, NetworkSettings):
-                if (count := settings.parameters(*shape)) > MAX_PARAMETERS:
-                    limit = f"the limit is {MAX_PARAMETERS:,}. Use smaller widths or k"
-                    raise UserError(f"{space.label(choice)} has {count:,} parameters, and {limit}.")
-                # Steps follow from the undegraded rows, so that they are equal under every degradation.
-                timed = None if settings.steps or settings.epochs else steps or self.timed_steps(settings)
-                settings = settings.model_copy(update={"steps": timed or min(settings.total_steps(rows), MAX_STEPS)})
-            key = digest(self.condition_key(name), space.name, space.family, settings.in_effect())
-            cost = settings.cost(rows, *shape)
-            found.append(Configuration(space.name, space.family, space.label(choice), name, settings, key, cost))
-        return found
+        return [self._configuration(space, choice, condition, steps) for condition in self.datasets]
+
+    def _configuration(self, space: Space, choice: Choice, condition: str, timed_steps: int | None) -> Configuration:
+        settings: Any = space.settings(choice, self.datasets[condition].condition.train)
+        label, sizes = space.label(choice), self._sizes(settings)
+        rows, all_rows, steps = self.training_rows[condition], len(self.table.frame), 0
+        # A family with a row limit has one because it holds matrices of rows by rows.
+        memory = 16 * all_rows * (sum(sizes) + (all_rows if (settings.row_limit or math.inf) < _KERNEL_ROWS else 0))
+        if settings.packed:
+            if (count := settings.parameters(*sizes)) > MAX_PARAMETERS:
+                limit = f"the limit is {MAX_PARAMETERS:,}. Use smaller widths or k"
+                raise UserError(f"{label} has {count:,} parameters, and {limit}.")
+            # Steps follow from the undegraded rows, so that they are equal under every degradation.
+            timed = None if settings.steps or settings.epochs else timed_steps or self.timed_steps(settings)
+            steps = timed or min(settings.total_steps(rows), MAX_STEPS)
+            settings = settings.model_copy(update={"steps": steps})
+            memory = _network_bytes(settings, all_rows, *sizes)
+        key = configuration_key(self.condition_keys[condition], space, settings, bool(self.format1_folds))
+        costs = settings.cost(rows, *sizes), settings.cost(all_rows, *sizes)
+        shape = settings.pack_key()
+        return Configuration(key, space.name, space.family, label, condition, settings, steps, shape, *costs, memory)
+
+    def _sizes(self, settings: Settings) -> tuple[int, int]:
+        return len(self.table.features), len(settings.served(self.table.outputs))
 
     def fits(self, config: Configuration) -> list[Fit]:
         return [Fit(config, seed) for seed in range(self.seeds)]
 
-    def timed_steps(self, settings: Settings) -> int | None:
+    def timed_steps(self, settings: Any) -> int | None:
         """The steps that fill a network's share of a timed search, by a fixed estimate, so the same on any machine."""
-        if not isinstance(settings, NetworkSettings) or not self.spec.search.seconds:
+        if not settings.packed or not self.spec.search.seconds:
             return None
         rows = self.training_rows[self.reference]
         share = self.spec.search.seconds / (_SHARES * self.seeds * len(self.datasets))
-        steps = share / settings.step_cost(rows, len(self.table.features), len(self.table.outputs))
+        steps = share / settings.step_cost(rows, *self._sizes(settings))
         most = _MOST_EPOCHS * -(-rows // settings.batch_size)
         return max(50, int(float(f"{(settings.effort or 1) * min(steps, most):.2g}")))
-
-    def condition_key(self, name: str) -> str:
-        dataset = self.datasets[name]
-        split = (dataset.condition.split or self.spec.split).model_dump() | {"folds": dataset.split.folds}
-        return digest(
-            self.data_hash, name, split, self.spec.tail, dataset.condition.model_dump(exclude={"split", "train"})
-        )
 
     def may_win(self, config: Configuration) -> bool:
         return config.settings.savable and (config.settings.smooth or not self.spec.winner.smooth)
@@ -126,80 +147,18 @@ class Plan:
             except UserError as error:
                 raise UserError(f"{config.name}: {error}") from None
 
-    def check_grid(self) -> None:
-        for space in self.spaces:
-            for choice in self.grids[space.name]:
-                self.check(self.configurations(space, choice))
-
-    def _check_objective(self) -> None:
+    def _check_study(self) -> None:
         known = [f"val_{name}" for name in metric_names(self.datasets[self.reference])]
         if problem := self.spec.search.check_objective(known):
             raise UserError(problem)
-
-    def _bind_columns(self, space: Space) -> Space:
-        """`partition_dim` under the table's own names, with `each input` and `most skewed output` spelled out."""
-        given, table = space.options.get("partition_dim"), self.table
-        allocators = space.options.get("allocator")
-        if not isinstance(given, list) or not isinstance(allocators, list) or "partition" not in allocators:
-            return space
-        numeric = [name for name in table.inputs if name not in table.categories]
-        k = space.options.get("k", [space.schema.model_fields["k"].default])
-        fewest = max(2, k.low if isinstance(k, Range) else min(k))
-        varying = [name for name in numeric if table.frame[name].nunique() >= fewest]
-        skew = table.frame.loc[~self.datasets[self.reference].split.test, table.outputs].skew().abs().fillna(0)
-        aliases = {"each input": varying or table.features[:1], "most skewed output": [skew.idxmax()]}
-        try:
-            found = {name: aliases.get(name) or [find_column(name, numeric + table.outputs)] for name in given if name}
-        except UserError as error:
-            raise UserError(f"models.{space.name}.partition_dim: {error}") from None
-        first = [
-            start | {"partition_dim": found[start["partition_dim"]][0]} if start.get("partition_dim") else start
-            for start in space.first
-        ]
-        columns = list(dict.fromkeys(column for names in found.values() for column in names))
-        return replace(space.with_options(partition_dim=columns), first=first) if columns else space
-
-    def _within_row_limit(self, space: Space) -> bool:
-        limit = space.schema.row_limit
-        rows = len(self.table.frame) if self.spec.winner.refit else max(self.training_rows.values())
-        if limit is not None and rows > limit:
-            self.notes.append(f"{space.name} is left out: it takes up to {limit:,} rows, and would get {rows:,}.")
-        return limit is None or rows <= limit
-
-    def _sized(self, space: Space, others: dict[str, Space]) -> Space:
-        """With `match`, one width for each parameter count of the other model, at this model's own depth."""
-        if space.match is None:
-            return space
-        other, shape = others[space.match], (len(self.table.features), len(self.table.outputs))
-        if other.match or not issubclass(other.schema, NetworkSettings):
-            raise UserError(f"models.{space.name}.match must name a network with widths of its own.")
-        sizing = {key: option for key, option in other.options.items() if not isinstance(option, Range) or option.whole}
-        counts = {other.settings(choice).parameters(*shape) for choice in self._grid(replace(other, options=sizing))}  # type: ignore[attr-defined]
-        own: Any = space.settings(space.complete({}))
-        depth = len(parse_widths(own.widths))
-
-        def size(width: int) -> int:
-            return own.model_copy(update={"widths": f"{depth}*{width}"}).parameters(*shape)
-
-        widths = [f"{depth}*{_nearest_width(size, count)}" for count in sorted(counts)]
-        options = {key: option for key, option in space.options.items() if key not in ("width", "depth")}
-        sized = replace(space, options=options).with_options(widths=list(dict.fromkeys(widths)))
-        return replace(sized, first=[sized.complete(start | {"widths": widths[0]}) for start in space.first])
-
-    def _grid(self, space: Space) -> list[Choice]:
-        choices = list(islice(space.grid(), MAX_CONFIGURATIONS + 1))
-        if len(choices) > MAX_CONFIGURATIONS:
-            fix = "Use fewer choices, or search.sampler=tpe with search.trials"
-            raise UserError(f"models.{space.name} has over {MAX_CONFIGURATIONS:,} configurations, the limit. {fix}.")
-        return choices[: self.spec.search.trials]
+        if (fits := self.most_fits) is not None and fits > MAX_FITS:
+            raise UserError(f"The study has {fits:,} fits, and the limit is {MAX_FITS:,}. Use fewer seeds or choices.")
+        if self.grids:
+            self.check(self.listed_configurations())
 
 
-def _nearest_width(size: Any, count: int) -> int:
-    above = bisect_left(range(MAX_WIDTH), count, lo=2, key=size)
-    return min(above - 1, above, key=lambda width: abs(size(width) - count))
-
-
-def _may_be_smooth(space: Space) -> bool:
-    lists = {key: option for key, option in space.options.items() if isinstance(option, list)}
-    choices = [space.complete({key: value}) for key, option in lists.items() for value in option] or space.first
-    return space.schema.savable and any(space.settings(choice).smooth for choice in choices)
+def _network_bytes(settings: Any, rows: int, features: int, outputs: int) -> int:
+    """The rows in their several forms, the weights with their optimiser's state, and the activations."""
+    a_row = 12 * (features + outputs) + 8 * settings.fan_in(features) + 48 * settings.streams
+    units = sum(stack.copies * sum(stack.sizes) for stack in settings.stacks(features, outputs))
+    return rows * a_row + 100 * settings.parameters(features, outputs) + 16 * units * settings.batch_size

@@ -1,8 +1,10 @@
 """What a study ran on and with, for its report and its MLflow runs."""
 
 import platform
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -10,16 +12,43 @@ from typing import Any
 import psutil
 import yaml
 
-from harness.runtime.guard import redact
+from trainables.families import ENTRY_POINTS
 
 _PACKAGES = ("aero-harness", "torch", "numba", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
 # They say where a study ran, and change none of its results.
 PLACE_KEYS = ("out", "dry_run", "ray", "tracking")
 
 
-def versions() -> dict[str, str]:
-    found = {name: next((own.version for own in metadata.distributions(name=name)), "source") for name in _PACKAGES}
-    return {"python": platform.python_version(), **found}
+@cache
+def versions(code: str = "") -> dict[str, str]:
+    """Of Python and the packages, and of the plug-in that holds a family's `code`."""
+    module = code.partition(":")[0].partition(".")[0]
+    plug_ins = metadata.entry_points(group=ENTRY_POINTS)
+    owners = {
+        point.dist.name: point.dist.version
+        for point in plug_ins
+        if point.dist and point.module.partition(".")[0] == module
+    }
+    return {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}, **owners}
+
+
+@cache
+def _version(package: str) -> str:
+    return next((found.version for found in metadata.distributions(name=package)), "source")
+
+
+def merged(each: Iterable[dict[str, str]]) -> dict[str, str]:
+    """A package that was not the same for all lists its versions."""
+    seen: dict[str, dict[str, None]] = {}
+    for found in each:
+        for package, version in found.items():
+            seen.setdefault(package, {})[version] = None
+    return {package: " and ".join(found) for package, found in seen.items()}
+
+
+def redact(text: str) -> str:
+    """`text` without the user, password or query of any URI in it."""
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"://\S*@", "://", text))
 
 
 def hardware() -> str:

@@ -1,11 +1,12 @@
 """One model's search. Optuna proposes its configurations, hears how they did, and prunes."""
 
 import json
+import logging
 import math
 import warnings
 from collections import deque
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optuna
@@ -17,7 +18,6 @@ from search_spaces.space import Choice, Range, Space
 from trainables.errors import UserError
 from trainables.hashing import digest
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
 _REJECTIONS = 6
 _MISSES = 30  # proposals in a row that are repeats or cannot be trained, after which the space counts as exhausted
 
@@ -35,37 +35,56 @@ class Candidate:
     steps: int | None  # what a timed search gave it
     remembered: bool  # proposed by an earlier run
     values: list[float] | None = None
-    reported: dict[int, float] = field(default_factory=dict)
+    reported: set[int] = field(default_factory=set)  # the rungs at which the pruner has seen it
 
     @property
     def cost(self) -> float:
         return sum(fit.config.cost for fit in self.fits)
 
-    @cached_property
-    def refit_cost(self) -> float:
-        table, settings = self.search.plan.table, self.configurations[0].settings
-        return settings.savable * settings.cost(len(table.frame), len(table.features), len(table.outputs))
+    @property
+    def may_win(self) -> bool:
+        return self.search.plan.may_win(self.configurations[0])
 
     @property
-    def sound(self) -> bool:
-        return self.values is not None and math.isfinite(self.values[0])
+    def refit(self) -> Fit:
+        return Fit(self.configurations[0], 0, refit=True)
+
+    @property
+    def objective(self) -> float:
+        """Infinite unless all its fits have ended well."""
+        return self.values[0] if self.values else math.inf
+
+
+def search_key(plan: Plan, space: Space) -> str:
+    """More trials, seconds or seeds extend a search, and leave its key as it is."""
+    conditions = [(plan.condition_keys[name], data.condition.train) for name, data in plan.datasets.items()]
+    how = plan.spec.search.model_dump(exclude={"trials", "seconds"}) | {"timed": bool(plan.spec.search.seconds)}
+    return digest(conditions, space.name, space.family, space.options, how)
+
+
+def _new_optuna_study(objectives: int) -> optuna.Study:
+    """Without the line that Optuna logs for it, and without a change to the caller's logging."""
+    logger, silence = logging.getLogger("optuna.storages._in_memory"), logging.Filter("no such logger")
+    logger.addFilter(silence)
+    try:
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=4)
+        return optuna.create_study(directions=["minimize"] * objectives, pruner=pruner)
+    finally:
+        logger.removeFilter(silence)
 
 
 class Search:
     """Optuna's study lives in memory. The store keeps the proposals, and a later run replays them."""
 
-    def __init__(self, plan: Plan, space: Space, store: Store) -> None:
+    def __init__(self, plan: Plan, space: Space, store: Store, learned: Sequence[Choice] = ()) -> None:
+        """`learned` has the choices that did best before the table grew."""
         self.plan, self.space, self.store, self.spec = plan, space, store, plan.spec.search
-        conditions = [(plan.condition_key(name), data.condition.train) for name, data in plan.datasets.items()]
-        how = self.spec.model_dump(exclude={"trials", "seconds"}) | {"timed": bool(self.spec.seconds)}
-        self.key = digest(conditions, space.name, space.family, space.options, how)
-        self.study = optuna.create_study(
-            directions=["minimize"] * (2 if self.spec.pareto else 1),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=4),
-        )
+        self.key = search_key(plan, space)
+        self.study = _new_optuna_study(2 if self.spec.pareto else 1)
         self.on_grid = space.name in plan.grids
         self.remembered = deque(store.proposals(self.key))
-        self.listed = deque(plan.grids[space.name] if self.on_grid else space.first)
+        self.listed = deque(plan.grids[space.name] if self.on_grid else [space.first[0], *learned, *space.first[1:]])
+        self._ended_before = store.note(f"ended {self.key}", 0)
         self.candidates: dict[str, Candidate] = {}
         self.closed, self.rejected = False, 0
         self.refusal: UserError | None = None
@@ -78,7 +97,15 @@ class Search:
 
     @property
     def best(self) -> float:
-        return min((own.values[0] for own in self.candidates.values() if own.values), default=math.inf)
+        return min((candidate.objective for candidate in self.candidates.values()), default=math.inf)
+
+    def mark_ended(self) -> None:
+        if len(self.candidates) > self._ended_before:
+            self.store.set_note(f"ended {self.key}", len(self.candidates))
+
+    def has_ended_before(self, candidate: Candidate) -> bool:
+        """Whether it belongs to a run that got to the end of its search."""
+        return candidate.number < self._ended_before
 
     def propose(self) -> Candidate | None:
         """The next new configuration that can be trained. It counts once it is `accept`ed."""
@@ -120,8 +147,7 @@ class Search:
             # In a small space TPE keeps proposing its favourite, so after a few repeats chance takes over.
             self.study.sampler = optuna.samplers.RandomSampler(seed)
             if self.spec.sampler == "tpe" and misses < 3:
-                with warnings.catch_warnings(action="ignore"):
-                    self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
+                self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
         trial = self.study.ask()
         choice: Choice = {}
         for key, option in self.space.options.items():
@@ -133,6 +159,9 @@ class Search:
                 choice[key] = trial.suggest_int(key, int(option.low), int(option.high), log=option.log)
             else:
                 choice[key] = option.rounded(trial.suggest_float(key, option.low, option.high, log=option.log))
+        if given is None:  # Optuna must know the rounded values, as it will when a later run replays them
+            self.study.tell(trial, state=TrialState.FAIL)
+            return self._ask(choice, misses)
         return trial, choice
 
     def _encoded(self, key: str, value: Any) -> Any:
@@ -140,15 +169,17 @@ class Search:
 
     def _candidate(self, trial: optuna.Trial, choice: Choice, remembered: dict[str, Any] | None) -> Candidate:
         steps = remembered["steps"] if remembered else self.plan.timed_steps(self.space.settings(choice))
-        configurations = self.plan.configurations(self.space, choice, steps)
+        configurations = [
+            replace(one, trial=len(self.candidates)) for one in self.plan.configurations(self.space, choice, steps)
+        ]
         if not self.on_grid:
             self.plan.check(configurations)
-        fits = [Fit(config, seed) for config in configurations for seed in range(self.plan.seeds)]
+        fits = [fit for config in configurations for fit in self.plan.fits(config)]
         return Candidate(self, len(self.candidates), trial, choice, configurations, fits, steps, remembered is not None)
 
     def should_prune(self, candidate: Candidate, rung: int, value: float) -> bool:
         candidate.trial.report(value, rung)
-        candidate.reported[rung] = value
+        candidate.reported.add(rung)
         return math.isinf(value) or candidate.trial.should_prune()
 
     def tell(self, candidate: Candidate, value: float | None, parameters: float) -> None:
@@ -167,8 +198,8 @@ class Search:
         keys = [key for key in self.space.searched if any(key in trial.params for trial in trials)]
         if self.on_grid or len(trials) < 8 or len(keys) < 2:
             return {}
-        with warnings.catch_warnings(action="ignore"):
-            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+        with warnings.catch_warnings(action="ignore"):  # of settings that no good trial has
             found = optuna.importance.get_param_importances(
                 self.study, evaluator=evaluator, params=keys, target=lambda trial: trial.values[0]
             )

@@ -13,13 +13,14 @@ import numpy as np
 import safetensors.numpy
 
 from harness.data.table import Table
+from harness.study.records import Entry, FitRecord
 from trainables.errors import UserError
 from trainables.task import Arrays
 
-FORMAT = 1
+FORMAT = 2
 FILE = "study.db"
 VALIDATION, TEST = "validation", "test"  # beside a fit's own arrays: its predictions for those rows
-Record = dict[str, Any]  # a fit's status, cause, step, curve, figures (its metrics), and where and when it ran
+_FORMAT1 = "versions of format 1"
 
 _TABLES = """
 create table notes (key text primary key, value text not null);
@@ -45,16 +46,31 @@ def unpack_arrays(packed: bytes) -> Arrays:
 class Store:
     """Each write is one SQLite transaction, so a kill or a full disk leaves all earlier ones whole."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE
+    def __init__(self, folder: Path | None = None) -> None:
+        """With no folder, it lives in memory."""
+        self.path = folder / FILE if folder else ":memory:"
         with self._explained():
             self._db = sqlite3.connect(self.path, timeout=60)
             if not self._db.execute("select count(*) from sqlite_master").fetchone()[0]:
                 identity = f"""insert into notes values ('identity', '"{uuid.uuid4().hex}"');"""
                 self._db.executescript(f"begin; {_TABLES} {identity} pragma user_version = {FORMAT}; commit;")
-            version = self._db.execute("pragma user_version").fetchone()[0]
-        if version > FORMAT:
-            raise StoreError(f"{self.path} has format {version}, and this version reads up to {FORMAT}. Upgrade it.")
+            self._format = self._db.execute("pragma user_version").fetchone()[0]
+        if self._format > FORMAT:
+            raise StoreError(
+                f"{self.path} has format {self._format}, and this version reads up to {FORMAT}. Upgrade it."
+            )
+
+    def upgrade(self, versions: dict[str, str]) -> None:
+        """Make a store of format 1 ready for new fits. `versions` stand for its old fits', which it did not record."""
+        if self._format < FORMAT:
+            with self._transaction() as db:
+                db.execute("replace into notes values (?, ?)", [_FORMAT1, json.dumps(versions)])
+                db.execute(f"pragma user_version = {FORMAT}")
+            self._format = FORMAT
+
+    @property
+    def begun_in_format1(self) -> bool:
+        return self.note(_FORMAT1) is not None
 
     def close(self) -> None:
         self._db.close()
@@ -93,8 +109,7 @@ class Store:
     def keep_table(self, data_hash: str, table: Table) -> None:
         """A copy of the rows lets the report be rebuilt after their source has changed or gone."""
         with self._transaction() as db:
-            if not db.execute("select 1 from data where hash = ?", [data_hash]).fetchone():
-                db.execute("insert into data values (?, ?, ?)", [data_hash, *table.serialised()])
+            db.execute("replace into data values (?, ?, ?)", [data_hash, *table.serialised()])
 
     def table(self, data_hash: str) -> Table:
         with self._transaction() as db:
@@ -113,13 +128,14 @@ class Store:
             number = db.execute("select count(*) from proposals where search = ?", [search]).fetchone()[0]
             db.execute("insert into proposals values (?, ?, ?)", [search, number, json.dumps(proposal)])
 
-    def records(self, checkpoints: bool = False) -> dict[str, Record]:
+    def records(self, checkpoints: bool = False) -> dict[str, FitRecord]:
+        unrecorded = self.note(_FORMAT1, {})
         with self._transaction() as db:
             rows = db.execute(f"select id, record from {'checkpoints' if checkpoints else 'fits'}")
-            return {fit: json.loads(record) for fit, record in rows}
+            return {fit: FitRecord.from_json(record, unrecorded) for fit, record in rows}
 
-    def put(self, entries: Iterable[tuple[str, Record, bytes]], checkpoints: bool = False) -> None:
-        rows = [(fit, json.dumps(record), zlib.crc32(arrays), arrays) for fit, record, arrays in entries]
+    def put(self, entries: Iterable[Entry], checkpoints: bool = False) -> None:
+        rows = [(entry.fit, entry.record.to_json(), zlib.crc32(entry.arrays), entry.arrays) for entry in entries]
         with self._transaction() as db:
             db.executemany("delete from checkpoints where id = ?", [row[:1] for row in rows])
             db.executemany(f"replace into {'checkpoints' if checkpoints else 'fits'} values (?, ?, ?, ?)", rows)

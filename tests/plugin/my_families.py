@@ -38,7 +38,14 @@ class TroubledSettings(NetworkSettings):
 
 
 class Troubled(FCN):
+    poisoned = False  # as a process is after an error of CUDA
+
     def allocate(self, task, x, y):
+        if self.settings.trouble == "poisons once" and not Path(self.settings.marker).exists():
+            Path(self.settings.marker).touch()
+            Troubled.poisoned = True
+        if Troubled.poisoned:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
         if self.settings.trouble == "dies once" and not Path(self.settings.marker).exists():
             Path(self.settings.marker).touch()
             os.kill(os.getpid(), signal.SIGKILL)
