@@ -5,7 +5,7 @@ STUDY ?= burgers_k_sweep
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-long lint wheel-check benchmark
+.PHONY: run test test-long lint wheel-check gpu-check benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/python -m harness.run study=$(STUDY)
@@ -23,6 +23,9 @@ lint: $(VENV)/.installed-dev
 
 wheel-check: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -m long tests/test_installed.py -k wheel
+
+gpu-check: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.gpu_check
 
 benchmark: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks

@@ -31,7 +31,10 @@ QUICK = {
 
 def trained(name, seed=0, rows=None):
     task = make_task(
-        name, seed, smooth_rows(150, 2, 2) if rows is None else rows, **(QUICK if name in NETWORKS else SHORTER.get(name, {}))
+        name,
+        seed,
+        smooth_rows(150, 2, 2) if rows is None else rows,
+        **(QUICK if name in NETWORKS else SHORTER.get(name, {})),
     )
     return task, fit_alone(task)
 

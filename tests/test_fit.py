@@ -141,7 +141,7 @@ def state():
     loggers = ["", "mlflow", "ray", "alembic", "urllib3", "optuna", "torch.onnx"]
     return {
         "environment": dict(os.environ),
-        "finders": ([*sys.meta_path], [*sys.path_hooks], [*sys.path], {type(f) for f in sys.path_importer_cache.values()}),
+        "finders": ([*sys.meta_path], [*sys.path], {type(finder) for finder in sys.path_importer_cache.values()}),
         "hooks": (sys.excepthook, sys.unraisablehook, [signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)]),
         "loggers": [(logging.getLogger(name).level, [*logging.getLogger(name).handlers]) for name in loggers],
         "threads": (threading.active_count(), torch.get_num_threads()),

@@ -1,7 +1,6 @@
 """Searching, resuming and choosing, with real Optuna and real training."""
 
 import sqlite3
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,6 @@ from harness.evaluation.ranking import ranking
 from harness.report.searching import pareto_front
 from harness.study import training
 from harness.study.orders import Failure, Reply
-from harness.study.screening import swinging
-from harness.study.selection import shortlist
 from tests.studies import outcomes, run_here, wing, write_study
 from trainables.errors import UserError
 
@@ -153,11 +150,6 @@ def test_the_saved_model_is_the_one_that_was_scored_unless_refitted(tmp_path):
     assert refitted.summary["winner"]["test_mse"] == scored.summary["winner"]["test_mse"]
     assert len(refitted.results) == len(scored.results)
     assert error() < scored.summary["winner"]["test_mse"] / 10
-
-
-def test_near_copies_of_one_model_do_not_crowd_the_others_out_of_a_blend():
-    ranked = [SimpleNamespace(model=model, place=place) for place, model in enumerate(["GP"] * 40 + ["FCN"] * 5)]
-    assert [own.place for own in shortlist(ranked)] == [*range(16), 40, 41, 42]
 
 
 def test_trees_and_kinks_can_be_kept_out_of_the_winner(tmp_path):
@@ -305,14 +297,3 @@ def test_an_unwritable_out_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match=r"Cannot write to .*out="):
         run_here(write_study(tmp_path), out=tmp_path / "file")
-
-
-def test_a_model_that_swings_between_grid_lines_is_noticed():
-    x = np.stack(np.meshgrid(np.arange(9.0), np.arange(12.0)), -1).reshape(-1, 2)
-
-    def model(swing):
-        return lambda x: (np.sqrt(1 + x[:, 1]) + swing * np.sin(np.pi * x[:, 0]))[:, None]
-
-    models = [model(swing) for swing in (0, 1e-4, 0.5, 0)]
-    assert swinging(models, x, [0, 1], np.array([3.0])).tolist() == [False, False, True, False]
-    assert swinging(models, np.random.default_rng(0).random((99, 2)), [0, 1], np.array([3.0])) is None

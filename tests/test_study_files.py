@@ -169,5 +169,5 @@ def test_the_manual_shows_a_real_study_and_a_real_family(tmp_path):
     study, conditions = blocks("studies.md", "yaml")
     (tmp_path / "my_study.yaml").write_text(study + conditions.replace("Ma}", "v}"))
     assert plan(str(tmp_path / "my_study.yaml")).most_fits == (6 + 2) * 6 * 5
-    (family,) = blocks("extending.md", "python")
+    family = blocks("extending.md", "python")[0]
     assert family[family.index("class ") :] in (Path(__file__).parent / "plugin/my_families.py").read_text()

@@ -1,7 +1,5 @@
 """Task allocation: a subtask for each training row."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from trainables.errors import UserError, suggest
@@ -10,7 +8,6 @@ from trainables.regimes import regimes
 from trainables.task import Rows
 
 _KMEANS_ROWS = 50_000  # more rows cost time and no longer move the centres
-_KMEANS_STEPS, _KMEANS_TOLERANCE = 300, 1e-4
 
 
 def allocate(settings: AllocatedSettings, rows: Rows, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
@@ -35,22 +32,13 @@ def check_allocation(settings: AllocatedSettings, rows: Rows) -> None:
 
 
 def kmeans_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Lloyd's algorithm from a k-means++ start. SciPy's loads in a sixth of the time of scikit-learn's."""
-    from scipy.cluster.vq import ClusterError, kmeans2
+    from sklearn.cluster import KMeans  # it takes a second to import
 
     _require_distinct(points, k, "rows")
-    rng = np.random.default_rng(seed)
     if len(points) > _KMEANS_ROWS:
-        sample = rng.choice(points, _KMEANS_ROWS, replace=False)
+        sample = points[np.random.default_rng(seed).choice(len(points), _KMEANS_ROWS, replace=False)]
         points = sample if _has_distinct(sample, k) else points
-    centres = kmeans2(points, k, 1, minit="++", seed=rng)[0]
-    settled = _KMEANS_TOLERANCE * points.var(0).mean()
-    with suppress(ClusterError):  # a step that would empty a cluster is not taken
-        for _ in range(_KMEANS_STEPS):
-            before, centres = centres, kmeans2(points, centres, 1, minit="matrix", missing="raise")[0]
-            if np.square(centres - before).sum() <= settled:
-                break
-    return centres
+    return KMeans(k, n_init=1, random_state=seed).fit(points).cluster_centers_
 
 
 def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -24,9 +24,6 @@ class Model(nn.Module):
 
     def __init__(self, settings: Settings, arrays: Arrays) -> None:
         super().__init__()
-        if "predict" in arrays:  # from fit_estimator
-            self.predict = arrays["predict"]  # type: ignore[method-assign, assignment]
-            return
         self.transforms = Transforms(arrays)
         # In the layout of a saved file, so that saving a fit does not change its rounding.
         learned = {name: np.asarray(array, order="C") for name, array in arrays.items() if name not in STORED}
@@ -126,18 +123,11 @@ def fit_alone(task: Task) -> Outcome:
     return Outcome(predict, {}, parameters, figures=fitted.figures)
 
 
-def fit_estimator(task: Task) -> Outcome:
-    """For callers that still build a Model from every outcome."""
-    outcome = fit_alone(task)
-    outcome.arrays = outcome.arrays or {"predict": outcome.predict}  # type: ignore[dict-item]
-    return outcome
-
-
 def preload(settings: Settings) -> None:
     """Load the code and kernels that such a fit needs. Workers that are forked afterwards then start at once."""
     implementation = settings.implementation()
     if settings.in_effect().get("allocator") == "kmeans":
-        importlib.import_module("scipy.cluster.vq")
+        importlib.import_module("sklearn.cluster")
     if settings.packed:
         from trainables.kernels.cpu import CpuRoute, kernels_for
 

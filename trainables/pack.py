@@ -146,9 +146,6 @@ class Pack:
         nets = build_nets(weights[None], network.stacks, network.settings.activation)
         return network.diagnose(nets, rows[None, None, :, : network.fan_in], rows[:, -2])
 
-    def diagnose(self, fit: int, outcome: Outcome) -> dict[str, float]:
-        return outcome.figures
-
 
 def _batch_orders(members: list[Member], seeds: list[int]) -> tuple[list[BatchOrder], list[list[int]]]:
     """The distinct orders, and which of them each stream of each fit follows. Each is then drawn only once."""

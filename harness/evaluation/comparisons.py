@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from harness.evaluation.ranking import TINY, ranking  # noqa: F401
+from harness.evaluation.ranking import TINY
 
 ALPHA = 0.05
 
@@ -120,9 +119,3 @@ def holm(ratios: Sequence[Estimate], picked: bool = False) -> list[Estimate]:
         highest = max(highest, min(1.0, ratios[index].p * chances))
         adjusted[index] = replace(ratios[index], p=highest)
     return adjusted
-
-
-def trial_names(results: pd.DataFrame) -> pd.Series:
-    """For each label, a name such as `FCN trial 3`. A sampled configuration's label is too long for a sentence."""
-    first = results.groupby("label", sort=False)[["model", "trial"]].first()
-    return first["model"] + " trial " + (first["trial"] + 1).astype(str)

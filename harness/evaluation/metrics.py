@@ -3,7 +3,6 @@
 import numpy as np
 
 from harness.data.dataset import QUANTILES, Dataset
-from harness.evaluation.ranking import geometric_mean
 from search_spaces.study import METRICS
 from trainables.task import Rows
 
@@ -46,6 +45,3 @@ def _mean_where(values: np.ndarray, chosen: np.ndarray) -> float:
     """The mean over outputs of each one's mean over its chosen rows."""
     means = [column[mask].mean() for column, mask in zip(values.T, chosen.T, strict=True) if mask.any()]
     return float(np.mean(means)) if means else np.nan
-
-
-over_seeds = geometric_mean

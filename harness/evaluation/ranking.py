@@ -48,3 +48,9 @@ def ranking(results: pd.DataFrame, objective: str) -> pd.DataFrame:
     table["model"] = by_label["model"].first()
     table["incomplete"] = by_label.size() < results.groupby("label").size().reindex(table.index)
     return table.sort_values(["incomplete", objective], kind="stable")
+
+
+def trial_names(results: pd.DataFrame) -> pd.Series:
+    """For each label, a name such as `FCN trial 3`. A sampled configuration's label is too long for a sentence."""
+    first = results.groupby("label", sort=False)[["model", "trial"]].first()
+    return first["model"] + " trial " + (first["trial"] + 1).astype(str)

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from harness.data.sources import BUILT_IN
-from harness.evaluation.comparisons import Estimate, trial_names
-from harness.evaluation.ranking import ranking
+from harness.evaluation.comparisons import Estimate
+from harness.evaluation.ranking import ranking, trial_names
 from harness.figures import drawing
 from harness.report import markdown as md
 from harness.report.fits import SavedFits

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.evaluation.ranking import trial_names
+from harness.evaluation.wording import headline_lines
 from harness.study.plan import Plan
 from search_spaces.space import Range, Space
 
@@ -69,14 +71,13 @@ def closing_words(study: "Study", seconds: float) -> str:
 def _headline(study: "Study") -> list[str]:
     if not (winner := study.summary["winner"]):
         return ["There is no model, since none that can be saved trained well with every seed. See the report."]
-    return [str(winner["expected"])]
+    return headline_lines(winner["expected"])
 
 
 def _leaderboard(study: "Study") -> list[str]:
     board, results = study.leaderboard.head(_SHOWN), study.results
     if study.spec.search.sampler != "grid":
-        trials = results.groupby("label")["trial"].first()
-        board = board.rename({label: f"{board.loc[label, 'model']} trial {trials[label] + 1}" for label in board.index})
+        board = board.rename(trial_names(results))
     metrics = list(dict.fromkeys([study.spec.search.objective, "test_mse", "test_tail_mse"]))
     title = "configuration (errors on outputs scaled to 0..1)"
     width = max(map(len, [title, *board.index]))

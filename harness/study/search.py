@@ -7,6 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import optuna
@@ -88,6 +89,11 @@ class Search:
         self.candidates: dict[str, Candidate] = {}
         self.closed, self.rejected = False, 0
         self.refusal: UserError | None = None
+
+    @cached_property
+    def first(self) -> Configuration:
+        """What the model tries first."""
+        return self.plan.configurations(self.space, self.space.first[0])[0]
 
     @property
     def exhausted(self) -> bool:

@@ -107,6 +107,8 @@ class SearchPhase:
         """Models get equal numbers of trials. Of a budget in seconds, the second best gets half as much, and so on."""
         if not self.spec.seconds:
             return len(search.candidates)
+        if not search.candidates:  # models start in the study's order, and a dear one waits for those before it
+            return self.searches.index(search) * search.first.cost * self.plan.seeds / 2
         known = math.isfinite(search.best)
         rank = 1 + sum(other.best < search.best for other in self.searches) if known else len(self.searches) / 2
         return rank * sum(candidate.cost for candidate in search.candidates.values())
@@ -138,7 +140,7 @@ class SearchPhase:
 
     def _is_last_hope(self, candidate: Candidate) -> bool:
         """However short the time, there must be a winner, so one of the cheapest models is trained regardless."""
-        firsts = [self.plan.configurations(s.space, s.space.first[0])[0] for s in self.searches if not s.exhausted]
+        firsts = [search.first for search in self.searches if not search.exhausted]
         cheapest = min((config.cost for config in firsts if self.plan.may_win(config)), default=math.inf)
         few_tried = len(self.accepted) < 4 * len(self.searches)
         return few_tried and candidate.configurations[0].cost <= 2 * cheapest

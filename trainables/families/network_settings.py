@@ -35,7 +35,6 @@ class GradientFCNSettings(NetworkSettings):
 class AllocatedSettings(NetworkSettings):
     """A family that splits the rows into k subtasks."""
 
-    revision = 2
     applies_when: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {
         "kmeans_on": ("allocator", ("kmeans",)),
         "partition_dim": ("allocator", ("partition",)),
