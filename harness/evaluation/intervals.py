@@ -32,7 +32,7 @@ class Calibration(ErrorScale):
     cases: np.ndarray  # []: their number
     least: np.ndarray  # [outputs]: for an output that spans decades, its value nearest to 0; otherwise 0
     # How far a model strays between grid lines is one draw of its error there, and may be small by chance.
-    stray_factor: ClassVar[float] = 2
+    stray_factor: ClassVar[float] = 1.5
 
     @classmethod
     def calibrate(
