@@ -17,8 +17,9 @@ models:
     family: multifidelity
     link: [nonlinear, linear]
     output_scale: [standard, auto]
-    input_scale: [auto, standard]
-    first: [{}, {link: linear}]
+    input_scale: [standard, auto]
+    iterations: [100, 40, 20]
+    first: [{}, {iterations: 40}, {iterations: 20}, {link: linear}]
   GradientGP:
     family: gp_gradients
     block: [600, 250, 1000]
@@ -31,6 +32,12 @@ models:
       - {input_scale: log, output_scale: log}
       - {block: 1000, iterations: 30}
       - {output_scale: log}
+  GradientFCN:
+    family: gradient_fcn
+    widths: [3*32, 4*32, 3*64]
+    activation: [gelu, silu]
+    displacement: [0.05, 0.3, 0.1]
+    first: [{weight_decay: 0.1, effort: 1}, {displacement: 0.3, weight_decay: 0.1}]
   Field:
     family: field
     widths: [6*24, 6*32, 4*32, 6*48]
@@ -79,13 +86,14 @@ models:
     product: false
     mix: [true, false]
     iterations: [8, 20]
+    polish: [0, 6]
     input_scale: [auto, log]
     output_scale: [auto, log, standard]
     first:
       - {second_kernel: matern12}
       - {second_kernel: none, warp: 0, envelope: false, mix: false}
-      - {second_kernel: matern12, iterations: 20, input_scale: log}
-      - {warp: 6, iterations: 20}
+      - {second_kernel: matern12, iterations: 20, polish: 6, input_scale: log}
+      - {warp: 6, iterations: 20, polish: 6}
       - {second_kernel: none, warp: 0, envelope: false, mix: false, input_scale: log, output_scale: log}
   FCN:
     family: fcn
@@ -107,9 +115,10 @@ models:
     product: true
     mix: [false, true]
     iterations: [8, 20]
+    polish: [0, 6]
     input_scale: [auto, log]
     output_scale: [auto, log, standard]
-    first: [{}, {output_scale: log}, {iterations: 20}]
+    first: [{}, {output_scale: log}, {iterations: 20, polish: 6}]
   RBF:
     family: rbf
     kernel: [cubic, thin_plate_spline, quintic]

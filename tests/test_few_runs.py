@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.stats import multivariate_normal
 
-from trainables.families import family, gp_average, gp_gradient_solver
+from trainables.families import family, gp_average, gp_gradient_solver, multifidelity
 from trainables.families.gp_gradient_process import GradientProcess, Observations, prior
 from trainables.families.gp_kernels import skew, skew_slope, unskew
 from trainables.families.gp_sampling import langevin
@@ -81,8 +81,8 @@ def test_averaging_beats_the_likeliest_process_on_a_ridge_in_many_inputs():
 @pytest.mark.parametrize("name", ["gp_average", "gp_gradients", "multifidelity"])
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_a_handful_of_rows_gives_finite_errors(name, count):
-    settings = {} if name == "multifidelity" else {"iterations": 20}
-    assert fit(name, rows_of(wave, count), wave, **settings)[0] < 5
+
+    assert fit(name, rows_of(wave, count), wave, iterations=20)[0] < 5
 
 
 def observations(count, missing=0.3):
@@ -165,7 +165,7 @@ def test_a_cheap_field_helps():
         x = np.column_stack(
             [np.random.default_rng(seed).random(cases).repeat(80), np.tile(np.linspace(0, 1, 80), cases)]
         )
-        rows = replace(rows_of(wave, len(x), 2), x=x, y=shock(x + [0, shift]), gradients=None)
+        rows = replace(rows_of(wave, len(x), 2), x=x, y=shock(x + np.array([0, shift])), gradients=None)
         return replace(rows, cases=np.arange(cases).repeat(80), coordinates=(1,))
 
     def shock(x):
@@ -173,3 +173,17 @@ def test_a_cheap_field_helps():
 
     trusted = field(4, 0, 0)
     assert fit("multifidelity", trusted, shock, (field(60, 0.01, 1),))[0] < 0.3 * fit("gp", trusted, shock)[0]
+
+
+def test_a_kept_cheap_model_serves_another_fold_as_if_fitted_anew():
+    settings, cheap, rows = family("multifidelity")(iterations=20), rows_of(wave, 30, 2, seed=1), rows_of(wave, 10, 2)
+
+    def predicted(train):
+        return fit_alone(Task(settings, 0, train, train, np.ones(1), (cheap,))).predict(rows.x)
+
+    multifidelity._cheapest_fits.clear()
+    anew = predicted(rows[:8])
+    multifidelity._cheapest_fits.clear()
+    predicted(rows[2:])
+    np.testing.assert_array_equal(predicted(rows[:8]), anew)
+    assert len(multifidelity._cheapest_fits) == 1

@@ -17,7 +17,6 @@ class GPSettings(Settings):
     """A Gaussian process for each output, with a length scale for each input."""
 
     code = "trainables.families.gp:GaussianProcess"
-    revision = 2
     row_limit = 12_000
 
     output_scale: Scale = "standard"
@@ -28,15 +27,11 @@ class GPSettings(Settings):
     envelope: bool = False  # whether the sizes of signal and noise may change across the inputs
     mix: bool = False  # whether the kernel's axes may turn away from the inputs
     iterations: int = Field(20, ge=1, le=1000)  # the most Newton steps in the search's main stage
+    polish: int = Field(6, ge=0, le=100)  # and in its last, on large blocks, where they are dearest
 
     @property
     def kernels(self) -> list[Kernel]:
         return [self.kernel] if self.second_kernel == "none" else [self.kernel, self.second_kernel]
-
-    @property
-    def polish_steps(self) -> int:
-        """The most Newton steps on large blocks, which are the dearest."""
-        return min(max(self.iterations - 8, 0) // 2, 6)
 
     @property
     def smooth(self) -> bool:
@@ -51,8 +46,8 @@ class GPSettings(Settings):
             size = covered / blocks
             return count * blocks * (len(self.kernels) * (4e-4 + 6e-4 * shaped) + an_entry * size**2 + 3e-11 * size**3)
 
-        search = steps(min(self.iterations, 15), min(rows, 250), 250) + steps(0.8 * self.iterations, rows, 300)
-        polish = steps(self.polish_steps, rows, 1500) if rows > 300 else 0
+        search = steps(12, min(rows, 250), 250) + steps(0.8 * self.iterations, rows, 300)
+        polish = steps(self.polish, rows, 1500) if rows > 300 else 0
         return 0.01 + outputs * (search + polish + an_entry * rows**2 / 4 + 8e-12 * rows**3)
 
 
@@ -117,6 +112,7 @@ class MultifidelitySettings(Settings):
     input_scale: Scale = "standard"
     output_scale: Scale = "standard"
     link: Literal["nonlinear", "linear"] = "nonlinear"
+    iterations: int = Field(100, ge=20, le=10_000)  # for a level that is an averaged Gaussian process
     network_steps: int = Field(6000, ge=100, le=10**7)  # for a field, or a level too large for a Gaussian process
 
     @classmethod
@@ -127,20 +123,21 @@ class MultifidelitySettings(Settings):
         """The family that suits a level of this size, and its settings."""
         scales = {"input_scale": "standard", "output_scale": "standard"}
         if rows <= 250:
-            return {"family": "gp_average", "settings": scales}
+            return {"family": "gp_average", "settings": scales | {"iterations": self.iterations}}
         if rows <= 3000 and not is_field:  # a correction is small and rough, and shapes would overfit it
             shapes = {} if is_correction else {"warp": 3, "envelope": True, "mix": True}
-            return {"family": "gp", "settings": scales | {"second_kernel": "matern32"} | shapes}
+            return {"family": "gp", "settings": scales | {"second_kernel": "matern32", "polish": 0} | shapes}
         training = {"steps": self.network_steps, "optimizer": "soap", "schedule": "linear", "lr": 0.01}
         network = {"widths": "4*32", "activation": "silu", "weight_decay": 0.01}
-        name = "field" if is_field and not is_correction else "fcn"
-        return {"family": name, "settings": scales | training | network}
+        if is_field and not is_correction:  # scaled inputs no longer show where a mirror would stand
+            return {"family": "field", "settings": scales | training | network | {"mirror": False}}
+        return {"family": "fcn", "settings": scales | training | network}
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
-        trials = 2 * AveragedGPSettings().cost(min(rows, self.trial_rows), features, 1)
+        trials = 2 * AveragedGPSettings(iterations=self.iterations).cost(min(rows, self.trial_rows), features, 1)
         network = self.network_steps * 6e-5
-        trusted = 0 if rows <= self.trial_rows else max(network, min(1e-3 * rows, 2))
-        cheap = 0.4  # a guess, since only the trusted rows are counted here
+        trusted = 0 if rows <= self.trial_rows else max(network, min(4e-4 * rows, 1))
+        cheap = 1e-3 * self.iterations  # a guess at a fold's share of it, since only trusted rows are counted here
         return outputs * (cheap + trials + trusted)
 
 

@@ -31,7 +31,7 @@ def search(settings: GPSettings, basis: Basis, y: np.ndarray, rng: np.random.Gen
     if not y.any():
         return start
     descent, order = Descent(settings, basis, y, start), rng.permutation(rows)
-    descent.run([order[:SAMPLE_ROWS]], min(SAMPLE_STEPS, settings.iterations))
+    descent.run([order[:SAMPLE_ROWS]], SAMPLE_STEPS)
 
     # A sample can miss a weak input, a kernel or the noise, and near its floor none has a gradient to climb back by.
     descent.hyper.rates.clip(min=-4, out=descent.hyper.rates)
@@ -40,8 +40,8 @@ def search(settings: GPSettings, basis: Basis, y: np.ndarray, rng: np.random.Gen
     descent.release(importance)
     place = basis.ramps.sum(2) * importance
     descent.run(neighbourhoods(place, order, math.ceil(rows / BLOCK_ROWS)), settings.iterations)
-    if rows > BLOCK_ROWS and settings.polish_steps:
-        descent.run(neighbourhoods(place, order, math.ceil(rows / POLISH_ROWS)), settings.polish_steps)
+    if rows > BLOCK_ROWS and settings.polish:
+        descent.run(neighbourhoods(place, order, math.ceil(rows / POLISH_ROWS)), settings.polish)
     return descent.hyper
 
 

@@ -5,6 +5,7 @@ share a point. With a nonlinear link, those predictions are also an input of the
 level, builds on whichever cheaper level makes its rows likeliest, or on none.
 """
 
+import hashlib
 import json
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,11 +17,16 @@ from torch import Tensor, nn
 from trainables.families import family
 from trainables.families.base import Estimator, Fitted
 from trainables.families.classical_settings import MultifidelitySettings
+from trainables.hashing import digest
 from trainables.model import Model, fit_alone
+from trainables.scaling import Scaling
 from trainables.task import Arrays, Rows, Task
 
 # A cheaper level must add this much log likelihood, and a little for each row: more than an unrelated table would.
 LEAST_GAIN, LEAST_GAIN_A_ROW = 2.0, 0.03
+MOST_KEPT = 64
+
+_cheapest_fits: dict[str, Arrays] = {}
 
 
 class Level(NamedTuple):
@@ -36,29 +42,30 @@ class Multifidelity(Estimator[MultifidelitySettings]):
         arrays: Arrays = {}
         figures = {}
         for output, name in enumerate(task.train.outputs):
-            chains: list[list[Level]] = [[]]  # what a level can build on: nothing, or an earlier one with its own base
-            for table in (*task.cheap, task.train):
-                rows = replace(table.with_outputs([output]), gradients=None)
+            first, *others = (
+                replace(rows.with_outputs([output]), gradients=None) for rows in (*task.cheap, task.train)
+            )
+            choice = self.settings.level_model(len(first), bool(first.coordinates), is_correction=False)
+            # What a level can build on: nothing, or an earlier level with its own base.
+            chains = [[], [Level(choice, fit_cheapest(choice, first), 0.0)]]
+            for rows in others:
                 chains.append(self.extend(chains, rows, task.seed))
             figures[f"cheap_helped:{name}"] = float(len(chains[-1]) > 1)
             for depth, level in enumerate(chains[-1]):
-                choice = np.frombuffer(json.dumps(level.choice).encode(), np.uint8)
-                stored = level.arrays | {"choice": choice, "factor": np.array([level.factor])}
+                text = np.frombuffer(json.dumps(level.choice).encode(), np.uint8)
+                stored = level.arrays | {"choice": text, "factor": np.array([level.factor])}
                 arrays |= {f"{output}.{depth}.{key}": values for key, values in stored.items()}
         return Fitted(arrays, figures)
 
     def extend(self, chains: list[list[Level]], rows: Rows, seed: int) -> list[Level]:
         """The most helpful of `chains`, with a level for `rows` on top. A sample of the rows decides."""
-        base, limit = chains[0], self.settings.trial_rows
-        if len(chains) > 1:
-            sample = rows if len(rows) <= limit else rows[np.random.default_rng(seed).permutation(len(rows))[:limit]]
-            trials = [self.fit_level(chain, sample, seed) for chain in chains]
-            scores = np.array([log_likelihood(trial, len(sample)) for trial in trials])
-            scores[0] += LEAST_GAIN + LEAST_GAIN_A_ROW * len(sample)
-            base = chains[scores.argmax()]
-            if sample is rows:
-                return [*base, trials[scores.argmax()]]
-        return [*base, self.fit_level(base, rows, seed)]
+        limit = self.settings.trial_rows
+        sample = rows if len(rows) <= limit else rows[np.random.default_rng(seed).permutation(len(rows))[:limit]]
+        trials = [self.fit_level(chain, sample, seed) for chain in chains]
+        scores = np.array([log_likelihood(trial, len(sample)) for trial in trials])
+        scores[0] += LEAST_GAIN + LEAST_GAIN_A_ROW * len(sample)
+        best = int(scores.argmax())
+        return [*chains[best], trials[best] if sample is rows else self.fit_level(chains[best], rows, seed)]
 
     def fit_level(self, base: list[Level], rows: Rows, seed: int) -> Level:
         factor, choice = 0.0, self.settings.level_model(len(rows), bool(rows.coordinates), bool(base))
@@ -70,8 +77,7 @@ class Multifidelity(Estimator[MultifidelitySettings]):
             rows = replace(rows, y=rows.y - factor * below, coordinates=())
             if self.settings.link == "nonlinear":
                 rows = replace(rows, x=np.hstack([rows.x, below]), features=[*rows.features, "cheap prediction"])
-        task = Task(family(choice["family"])(**choice["settings"]), seed, rows, rows[:64], np.ones(1))
-        return Level(choice, fit_alone(task).arrays, factor)
+        return Level(choice, fit_rows(choice, rows, seed), factor)
 
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
         chains: list[dict[int, Arrays]] = [{} for _ in range(self.outputs)]
@@ -79,6 +85,22 @@ class Multifidelity(Estimator[MultifidelitySettings]):
             output, depth, key = name.split(".", 2)
             chains[int(output)].setdefault(int(depth), {})[key] = values.numpy()
         return Chains([Chain([stored_level(chain[n]) for n in sorted(chain)], self.settings.link) for chain in chains])
+
+
+def fit_rows(choice: dict, rows: Rows, seed: int) -> Arrays:
+    return fit_alone(Task(family(choice["family"])(**choice["settings"]), seed, rows, rows[:64], np.ones(1))).arrays
+
+
+def fit_cheapest(choice: dict, rows: Rows) -> Arrays:
+    """Every fold has the same cheap table under its own scaling. Standardised again, it needs only one fit."""
+    inputs, outputs = Scaling.learn(rows.x, "standard"), Scaling.learn(rows.y, "standard")
+    rows = replace(rows, x=inputs.scale(rows.x).round(9) + 0.0, y=outputs.scale(rows.y).round(9) + 0.0)  # no -0.0
+    key = digest(choice, rows.coordinates, hashlib.sha256(np.hstack([rows.x, rows.y]).tobytes()).hexdigest(), len(rows))
+    if (arrays := _cheapest_fits.get(key)) is None:
+        if len(_cheapest_fits) >= MOST_KEPT:
+            _cheapest_fits.clear()
+        arrays = _cheapest_fits[key] = fit_rows(choice, rows, seed=0)
+    return arrays | {"input_scaling": inputs.stored, "output_scaling": outputs.stored}
 
 
 def log_likelihood(trial: Level, rows: int) -> float:
