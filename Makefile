@@ -20,6 +20,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 wheel-check: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -m long tests/test_installed.py -k wheel

@@ -15,7 +15,7 @@ Names = Sequence[str] | str | None
 
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"train": {"epochs": 5}}` gives `{"train.epochs": 5}`."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in settings.items():
         key = "data.source" if prefix + name == "data" and not isinstance(value, Mapping) else prefix + name
         if isinstance(value, Mapping) and value and key not in _TABLE_KEYS and not any("." in part for part in value):
