@@ -5,7 +5,7 @@ STUDY ?= burgers_k_sweep
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-long lint wheel-check gpu-check benchmark
+.PHONY: run test test-long lint gpu-check benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/python -m harness.run study=$(STUDY)
@@ -21,9 +21,6 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-wheel-check: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -m long tests/test_installed.py -k wheel
 
 gpu-check: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.gpu_check

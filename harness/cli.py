@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from harness.runtime.imports import ignore_data_folders
+from harness.imports import ignore_data_folders
 from search_spaces.parsing import parse_words
 from trainables.errors import UserError
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from harness.data.table import Table
-from harness.runtime.imports import ignore_data_folders
+from harness.imports import ignore_data_folders
 from harness.runtime.stopping import stoppable
 from search_spaces.study import StudySpec
 from trainables.errors import UserError

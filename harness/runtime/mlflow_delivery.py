@@ -11,8 +11,8 @@ from queue import SimpleQueue
 
 from filelock import FileLock
 
+from harness.imports import ignore_data_folders
 from harness.runtime import guard  # noqa: F401
-from harness.runtime.imports import ignore_data_folders
 from harness.runtime.mlflow_messages import Ending, Message, Opening
 
 _SETTINGS = {
