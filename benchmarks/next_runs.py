@@ -29,7 +29,7 @@ def errors(inputs: int, solver: Solver, seconds: float, seed: int) -> dict[str, 
     test = np.random.default_rng(seed).random((2_000, inputs))
 
     def fit(x: np.ndarray) -> "harness.surrogate.Surrogate":
-        return harness.fit(x, solver(*x.T), seconds=seconds)
+        return harness.fit(x, solver(*x.T), seconds=seconds, quiet=True, resources={"cores": 1})
 
     def error(x: np.ndarray) -> float:
         true = solver(*test.T)
