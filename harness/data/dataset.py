@@ -16,6 +16,7 @@ from trainables.rarity import in_tail
 from trainables.task import Rows
 
 QUANTILES = (0.25, 0.5, 0.75, 0.95)  # the edges of the bands that errors are reported in
+MOST_VALIDATED_POINTS = 100_000  # of a fold of a field: more would cost time and storage, and tell no more
 
 
 @dataclass(frozen=True)
@@ -41,21 +42,25 @@ class Dataset:
         return self.rows[self.split.test]
 
     def fold(self, seed: int) -> Fold:
-        numbers = np.flatnonzero(~self.split.test)
-        rows, validating = self.rows[numbers], self.split.validation(seed)
-        span, condition, kept = span_of(rows.y[~validating]), self.condition, np.ones(len(numbers), bool)
+        numbers, validating = np.flatnonzero(~self.split.test), self.split.validation(seed)
+        rows, y, condition = self.rows, self.rows.y[numbers], self.condition
+        span, kept = span_of(y[~validating]), np.ones(len(numbers), bool)
         if condition.keep_tail < 1:
-            kept &= ~rows.rare | _sample(rows.rare, condition.keep_tail, [seed, 5])
+            rare = rows.rare[numbers]
+            kept &= ~rare | _sample(rare, condition.keep_tail, [seed, 5])
         if condition.keep_rows < 1:
             share = condition.keep_rows
             kept &= _sample(validating, share, [seed, 6]) | _sample(~validating, share, [seed, 7])
         if condition.noise:
-            noise = np.random.default_rng([seed, 8]).standard_normal(rows.y.shape)
-            rows = replace(rows, y=rows.y + condition.noise * rows.y[~validating].std(0) * noise)
+            noise = np.random.default_rng([seed, 8]).standard_normal(y.shape)
+            rows = replace(rows, y=rows.y.copy())
+            rows.y[numbers] += condition.noise * y[~validating].std(0) * noise
         train, validation = kept & ~validating, kept & validating
         if train.sum() < 2 or not validation.any():
             raise UserError("A condition leaves too few rows to train and validate on. Raise keep_rows or keep_tail.")
-        return Fold(rows[train], rows[validation], numbers[validation], span)
+        if rows.coordinates and validation.sum() > MOST_VALIDATED_POINTS:
+            validation = _sample(validation, MOST_VALIDATED_POINTS / validation.sum(), [seed, 10])
+        return Fold(rows[numbers[train]], rows[numbers[validation]], numbers[validation], span)
 
     def everything(self) -> Fold:
         """All rows, for the winner's last fit. A few of them stand in as validation rows, to watch for divergence."""

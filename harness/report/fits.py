@@ -110,7 +110,8 @@ class _Scoring:
         else:
             self.rows = dataset.extra[prefix]
             is_test, cases = np.ones(len(self.rows), bool), np.arange(len(self.rows))
-        self.test = np.flatnonzero(is_test)
+        self.test, self._case_rows = np.flatnonzero(is_test), np.bincount(cases)[cases]
+        self._table_cases = cases
         self.cases = np.empty(len(cases), int)  # numbered from 0 among the test rows, and again among the others
         self.cases[is_test] = pd.factorize(cases[is_test])[0] % _MOST_TEST_CASES
         self.cases[~is_test] = pd.factorize(cases[~is_test])[0]
@@ -126,7 +127,9 @@ class _Scoring:
     def by_case(self, predicted: np.ndarray, rows: np.ndarray, span: np.ndarray, cases: int) -> np.ndarray:
         """[cases], NaN for a case that has none of these rows."""
         errors = np.abs(predicted - self.rows.y[rows]) / (1 if self.physical else span)
-        sums = np.bincount(self.cases[rows], (errors.clip(max=1e100) ** self.power * self.weights[rows]).sum(1), cases)
+        losses, given = (errors.clip(max=1e100) ** self.power * self.weights[rows]).sum(1), self._table_cases[rows]
+        # A sample of a large field's points stands for all of them.
+        sums = np.bincount(self.cases[rows], losses * self._case_rows[rows] / np.bincount(given)[given], cases)
         return np.where(np.bincount(self.cases[rows], minlength=cases) > 0, sums, np.nan)
 
 

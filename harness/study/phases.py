@@ -58,7 +58,7 @@ def run_phases(
     selection = select(plan, [candidate.configurations[0] for candidate in ranked], store)
 
     members = [member.config for member in selection.members] if selection and plan.spec.winner.refit else []
-    refit = RefitPhase(members, scheduler, search.budget)
+    refit = RefitPhase(members, scheduler, search.budget, plan.most_saved_fits)
     training.run(refit)
     training.close()
 

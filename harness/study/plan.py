@@ -15,6 +15,7 @@ from trainables.errors import UserError
 from trainables.settings import MAX_STEPS, Settings
 
 _SHARES = 12  # a timed search gives a network's seeds together 1/12 of its seconds on one core, times `effort`
+_POINTS_IN_A_PREDICTION = 150_000  # that networks get through in a tenth of a second
 _MOST_EPOCHS, _KERNEL_ROWS = 10_000, 50_000
 
 
@@ -87,6 +88,13 @@ class Plan:
         trials = self.spec.search.trials
         count = sum(map(len, self.grids.values())) if self.grids else trials and trials * len(self.spaces)
         return count and count * len(self.datasets) * self.seeds
+
+    @property
+    def most_saved_fits(self) -> int:
+        """Each fit of a saved model adds to the time that a whole field takes to predict."""
+        cases = len(self.datasets[self.reference].split.identities)
+        points = len(self.table.frame) / cases if self.table.coordinates else 1
+        return max(2, int(_POINTS_IN_A_PREDICTION / points))
 
     @property
     def may_use_gpu(self) -> bool:

@@ -12,9 +12,9 @@ _MOST_SEEDS = 5
 
 
 class RefitPhase:
-    def __init__(self, members: list[Configuration], scheduler: Scheduler, budget: Budget) -> None:
+    def __init__(self, members: list[Configuration], scheduler: Scheduler, budget: Budget, most_fits: int) -> None:
         self.scheduler, self.ledger, self.budget = scheduler, scheduler.ledger, budget
-        seeds = self._seeds(members)
+        seeds = min(self._seeds(members), most_fits // max(1, len(members)))
         self.fits = [
             Fit(config, seed, refit=True) for config in members for seed in range(seeds if config.steps else 1)
         ]

@@ -42,7 +42,7 @@ def select(plan: Plan, ranked: list[Configuration], store: Store) -> Selection |
     eligible = [config for config in ranked if plan.may_win(config)]
     if not eligible:
         return None
-    validation, most = _Validation(plan, store), plan.spec.winner.members
+    validation, most = _Validation(plan, store), min(plan.spec.winner.members, plan.most_saved_fits)
     eligible = eligible if most > 1 else eligible[:_BEST_OVERALL]
     errors = np.stack([validation.sampled_errors(config) for config in eligible])
     places, screened_out = list(range(len(eligible))), []
