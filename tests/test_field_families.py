@@ -10,6 +10,7 @@ from trainables.families.base import as_tensors
 from trainables.families.field_net import rank_splines, ranks
 from trainables.families.mirror import find_symmetry, with_mirror_images
 from trainables.families.point_values import PointValues
+from trainables.families.snapshots import distinct
 from trainables.model import Model, fit_alone
 from trainables.pack import Pack
 from trainables.task import Rows, Task
@@ -36,6 +37,14 @@ def task_of(name, rows, **settings):
 
 def error(outcome, rows):
     return np.sqrt(np.mean((outcome.predict(rows.x) - rows.y) ** 2)) / rows.y.std()
+
+
+def test_distinct_rows_are_numbered_as_they_first_appear():
+    values = np.random.default_rng(0).choice([-1.0, -0.0, 0.0, 0.5, 1.0], (2000, 3))
+    first = list(dict.fromkeys(map(tuple, values)))
+    found, numbers = distinct(values)
+    np.testing.assert_array_equal(found, first)
+    np.testing.assert_array_equal(found[numbers], values)
 
 
 def test_ranks_spread_a_clustered_mesh_evenly_and_smoothly():

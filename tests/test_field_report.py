@@ -59,3 +59,14 @@ def test_a_fields_report_names_its_worst_case_and_shows_the_gates(tmp_path):
     assert "| {:#.2g} | Mach = {:.3g}, alpha = {:.3g} |".format(rmse.max(), *rmse.idxmax()) in text
     for name in ("field_cases", "field_errors", "clusters"):
         assert f"figures/{name}.png" in text and (study.folder / "figures" / f"{name}.png").exists()
+
+
+def test_a_large_field_is_validated_on_a_sample_and_saves_few_fits(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.data.dataset.MOST_VALIDATED_POINTS", 300)
+    monkeypatch.setattr("harness.study.plan._POINTS_IN_A_PREDICTION", 2 * 189)
+    models = {"Field": {"family": "field", "lr": [0.01, 0.011, 0.012]}}
+    keys = {"data": {"source": "transonic"}, "models": models, "winner": {"members": 6, "refit": True}}
+    study = run_here(write_study(tmp_path, **keys))
+    assert study.results["val_rows"].between(300, 301).all()
+    assert len(study.model.parts) == 2
+    assert len(study.model.predict({"Mach": 0.7, "alpha": 1})) == 189

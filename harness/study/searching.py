@@ -111,7 +111,7 @@ class SearchPhase:
             return self.searches.index(search) * search.first.cost * self.plan.seeds / 2
         known = math.isfinite(search.best)
         rank = 1 + sum(other.best < search.best for other in self.searches) if known else len(self.searches) / 2
-        return rank * sum(candidate.cost for candidate in search.candidates.values())
+        return rank * sum(candidate.cost for candidate in search.candidates.values()) / search.space.schema.search_share
 
     def _has_stalled(self) -> bool:
         """On few rows, trials that gain less than the noise of the validation cases only chase that noise."""

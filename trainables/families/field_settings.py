@@ -19,6 +19,8 @@ class FieldNetSettings(NetworkSettings):
     """A coordinate network: one point of one case in, the values there out."""
 
     code = "trainables.families.field_net:FieldNet"
+    baseline_rank = 1  # among a few dozen cases, one fold with a wide gap lets any family lead by luck
+    search_share = 4
     free_in_pack = NetworkSettings.free_in_pack | {"sampling", "mirror"}
 
     input_scale: Scale = "standard"
@@ -48,6 +50,7 @@ class WideFieldSettings(WideSettings):
     """The coordinate network, with an output's place in the list as its coordinate."""
 
     code = "trainables.families.wide_field:WideField"
+    search_share = 3
 
     output_scale: Scale = "shared"
     widths: Widths = "6*24"
@@ -88,11 +91,9 @@ class PODSettings(WideSettings):
 
     def check(self, rows: "Rows") -> None:
         super().check(rows)
-        if self.inner.row_limit and self._snapshot_count(rows) > self.inner.row_limit:
+        snapshots = rows.cases.max() + 1 if rows.coordinates and rows.cases is not None else len(rows)
+        if self.inner.row_limit and snapshots > self.inner.row_limit:
             raise UserError(f"coefficients={self.coefficients} takes {self.inner.row_limit:,} cases at most. Try fcn.")
-
-    def _snapshot_count(self, rows: "Rows") -> int:
-        return len(rows)
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
         return 1e-7 * rows * outputs + self.inner.cost(rows, features, min(self.modes, outputs, rows))
@@ -116,11 +117,6 @@ class FieldPODSettings(PODSettings):
     @property
     def smooth(self) -> bool:
         return False
-
-    def _snapshot_count(self, rows: "Rows") -> int:
-        from trainables.families.snapshots import Snapshots
-
-        return len(Snapshots.of(rows).conditions)
 
     def cost(self, rows: int, features: int, outputs: int) -> float:
         cases = min(100, round(rows**0.5))  # a guess: only the number of rows is known here

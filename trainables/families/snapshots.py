@@ -12,9 +12,10 @@ LEAST_FILLED = 0.7  # snapshots share their points if they have, on average, thi
 
 def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows in the order of their first appearance, and each row's number among them."""
-    if not values.shape[1]:
-        return values[:1], np.zeros(len(values), int)
-    numbers = pd.DataFrame(values).groupby(list(range(values.shape[1])), sort=False).ngroup().to_numpy()
+    hashes = np.zeros(len(values), np.uint64)
+    for column in values.T:  # adding zero makes -0.0 the same as 0.0
+        hashes = pd.util.hash_array(hashes ^ (column + 0.0).view(np.uint64))
+    numbers = pd.factorize(hashes)[0]
     return values[np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))], numbers
 
 
