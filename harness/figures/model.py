@@ -14,8 +14,8 @@ from harness.data.table import checked_inputs
 from harness.evaluation.wording import setting
 from harness.figures import drawing, sweeps
 from harness.figures.view import View, make_view
+from harness.files import replacing
 from harness.reading.columns import matching_columns
-from harness.surrogate.files import replacing
 from trainables.errors import UserError
 
 if TYPE_CHECKING:

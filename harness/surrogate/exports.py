@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.files import replacing
 from harness.surrogate.columns import Columns
-from harness.surrogate.files import replacing
 from harness.surrogate.graph.c_file import c_file, c_name
 from harness.surrogate.graph.python_file import python_file
 from harness.surrogate.graph.runtime import Graph

@@ -11,7 +11,7 @@ import safetensors.numpy
 from pydantic import Field
 
 from harness.evaluation.headline import Headline
-from harness.surrogate.files import replacing
+from harness.files import replacing
 from search_spaces.parsing import check
 from trainables.errors import UserError
 from trainables.schema import Schema

@@ -11,8 +11,8 @@ import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
 
 from harness.data.sources import BUILT_IN
+from harness.files import replacing
 from harness.reading.files import find_files
-from harness.surrogate.files import replacing
 from trainables.errors import UserError
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_TEXT = 1_048_575, 16_384, 32_767
