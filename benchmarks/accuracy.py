@@ -103,7 +103,7 @@ def main(words: dict[str, Any]) -> None:
     if figures.empty:
         raise UserError("There is nothing to measure. Check folder, only and rows.")
     figures.columns = pd.MultiIndex.from_tuples(figures.columns)
-    show("Error; rows", figures.drop(columns="took", errors="ignore").droplevel(0, axis=1))
+    show("Error; rows", figures.loc[:, figures.columns.get_level_values(0) != "took"].droplevel(0, axis=1))
     if "took" in figures:
         show("Seconds taken", figures["took"])
     if "peer" in figures and "harness" in figures:
