@@ -6,8 +6,9 @@ import sqlite3
 import subprocess
 import sys
 import time
+import urllib.request
 import uuid
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -102,3 +103,30 @@ def assert_one_run_a_fit(database, folder):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+@contextmanager
+def mlflow_server(folder, port, database="server.db"):
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += [
+        "--backend-store-uri",
+        f"sqlite:///{folder}/{database}",
+        "--artifacts-destination",
+        f"{folder}/artifacts",
+    ]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = psutil.Popen(command, cwd=folder, env=environment, **quiet)
+
+    def answers():
+        with suppress(OSError):
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/health")
+
+    try:
+        wait_until(answers)
+        yield
+    finally:
+        processes = [server, *server.children(recursive=True)]
+        for process in processes:
+            process.kill()
+        psutil.wait_procs(processes, 5)

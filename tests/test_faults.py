@@ -7,15 +7,20 @@ import signal
 import subprocess
 import sys
 import time
-import urllib.request
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 
-from tests.processes import Run, assert_one_run_a_fit, free_port, mlflow_runs, query, stored_fits, wait_until
+from tests.processes import (
+    Run,
+    assert_one_run_a_fit,
+    free_port,
+    mlflow_runs,
+    mlflow_server,
+    query,
+    stored_fits,
+)
 from tests.studies import outcomes, run_here, write_study
 
 
@@ -112,33 +117,6 @@ run_command(lambda words: run_here({study!r}, seeds=9), "")
     orders = []
     assert run_here(study, seeds=2, orders=orders).succeeded
     assert {fit.seed for order in orders for fit in order.fits} <= {1}
-
-
-@contextmanager
-def mlflow_server(folder, port):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += [
-        "--backend-store-uri",
-        f"sqlite:///{folder}/server.db",
-        "--artifacts-destination",
-        f"{folder}/artifacts",
-    ]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    server = psutil.Popen(command, cwd=folder, env=environment, **quiet)
-
-    def answers():
-        with suppress(OSError):
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/health")
-
-    try:
-        wait_until(answers)
-        yield
-    finally:
-        processes = [server, *server.children(recursive=True)]
-        for process in processes:
-            process.kill()
-        psutil.wait_procs(processes, 5)
 
 
 def test_training_outlives_the_mlflow_server_and_the_runs_arrive_later(tmp_path):

@@ -88,7 +88,7 @@ def test_mlflow_holds_the_study_its_configurations_and_its_fits(smoke):
     study = client.get_run(configuration.data.tags["mlflow.parentRunId"])
     assert (study.info.run_name, study.info.status) == ("smoke", "FINISHED")
     assert configuration.info.run_name == "MTL 2 allocator=partition"
-    assert len(client.get_metric_history(configuration.info.run_id, "L_f")) == len(curve)
+    assert len(client.get_metric_history(configuration.info.run_id, "curves/L_f")) == len(curve)
     (winner,) = client.search_runs([experiment], "tags.winner = 'yes'")
     assert (
         winner.data.tags["harness.configuration"]

@@ -14,6 +14,7 @@ class Opening:
     experiment: str
     request: str  # equal for runs of the same command on the same data
     tags: dict[str, str]  # of every run
+    view: dict[str, Any]  # how the link shows the study's configurations
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,12 @@ class StudyRuns:
         if reopening and run.status != "RUNNING":
             self.client.update_run(run.id, "RUNNING")
             run.status = "RUNNING"
-        self.link = {"experiment": self.experiment, "study": self._study_key}
+        if self.link.get("study") != self._study_key:
+            view = self.opening.view | {"searchFilter": f"tags.`harness.study` = '{self._study_key}'"}
+            self.client.set_experiment_tag(
+                self.experiment, f"mlflow.sharedViewState.{self._study_key}", json.dumps(view)
+            )
+            self.link = {"experiment": self.experiment, "study": self._study_key}
         return run
 
     def _configuration_run(self, key: str, name: str, started: float) -> _Known:

@@ -12,11 +12,11 @@ import shlex
 import subprocess
 import sys
 import threading
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import numpy as np
 
@@ -59,7 +59,8 @@ class Tracker(Observer):
         threading.Thread(target=self._post, daemon=True).start()
         request = digest(plan.data_hash, spec.model_dump(mode="json", exclude={*provenance.PLACE_KEYS, "resources"}))
         tags = {"harness.store": store_identity, "harness.data_hash": plan.data_hash}
-        self._outbox.put(Opening(spec.tracking.uri, Path(spec.out).expanduser().resolve(), spec.name, request, tags))
+        out = Path(spec.out).expanduser().resolve()
+        self._outbox.put(Opening(spec.tracking.uri, out, spec.name, request, tags, _view(plan)))
 
     def _post(self) -> None:
         assert self._process and self._process.stdin
@@ -101,6 +102,7 @@ class Tracker(Observer):
         figures |= {name: geometric_mean(fit[name] for fit in each) for name in names if name.startswith("test_")}
         figures |= {"parameters": good[0].parameters or math.nan} if good else {}
         curves = [record.curve for record in good if len(record.curve) == len(good[0].curve)]
+        median = np.median(curves, axis=0).tolist() if curves else []
         started, ended = min(record.started for record in records), max(record.ended for record in records)
         run = Run(
             key=config.key,
@@ -109,7 +111,8 @@ class Tracker(Observer):
             ended=ended,
             status="FINISHED",
             parameters=_parameters(config),
-            points=_points(figures) + _curve_points(np.median(curves, axis=0).tolist() if curves else []),
+            # MLflow draws a section for each prefix, in their order, so the curves come first.
+            points=_points(figures) + [(f"curves/{key}", value, step) for key, value, step in _curve_points(median)],
             tags={"harness.configuration": config.name} | _version_tags(records),
             version=f"{len(records)} {ended}",
         )
@@ -177,18 +180,8 @@ class Tracker(Observer):
         return f"MLflow: not all runs were delivered: {provenance.redact(problem)}."
 
     def _how_to_open(self) -> str:
-        """The study's configurations, best first, with the metrics and the searched settings in view."""
-        objective, spec = metric_key(self.plan.spec.search.objective), self.plan.spec
-        searched = list(dict.fromkeys(key for space in self.plan.spaces for key in space.searched))[:_MOST_COLUMNS]
-        columns = [f"metrics.`{name}`" for name in (objective, "test_mse", "parameters")] + ["tags.`winner`"]
-        view = {
-            "workflowType": "machine_learning",
-            "searchFilter": f"tags.`harness.study` = '{self._state['study']}'",
-            "orderByKey": f"metrics.`{objective}`",
-            "orderByAsc": "true",
-            "selectedColumns": ",".join(columns + [f"params.`{key}`" for key in searched]),
-        }
-        page = f"/#/experiments/{self._state['experiment']}/runs?{urlencode(view, quote_via=quote)}"
+        spec, view = self.plan.spec, f"workflowType=machine_learning&viewStateShareKey={self._state['study']}"
+        page = f"/#/experiments/{self._state['experiment']}/runs?{view}"
         if (uri := spec.tracking.uri) and uri.startswith("http"):
             return provenance.redact(uri).rstrip("/") + page
         out = str(Path(spec.out).expanduser())
@@ -198,6 +191,15 @@ class Tracker(Observer):
             store = provenance.redact(uri) if uri else f"sqlite:///{out}/mlflow.db"
             command = f"mlflow ui --backend-store-uri {shlex.quote(store)}"
         return f"{command}   then open http://127.0.0.1:5000{page}"
+
+
+def _view(plan: Plan) -> dict[str, Any]:
+    """A view of MLflow's table of runs: best first, with the metrics and the searched settings as its columns."""
+    objective = metric_key(plan.spec.search.objective)
+    searched = Counter(key for space in plan.spaces for key in space.searched).most_common(_MOST_COLUMNS)
+    columns = [f"metrics.`{name}`" for name in (objective, "test_mse", "parameters")]
+    columns += [*(f"params.`{key}`" for key, _ in searched), "tags.`winner`"]
+    return {"orderByKey": f"metrics.`{objective}`", "orderByAsc": True, "selectedColumns": columns}
 
 
 def _run_name(config: Configuration) -> str:
