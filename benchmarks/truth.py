@@ -12,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import qmc
 
 import harness
 from benchmarks.common import Row
 from harness.evaluation.blending import blend
 from harness.evaluation.evidence import Evidence
-from harness.evaluation.headline import LEVEL, OutputError
+from harness.evaluation.headline import LEVEL, OutputError, nearness_of_new
 from harness.evaluation.intervals import Calibration, HeldOut
 from harness.evaluation.moments import mixed, rms
 from harness.evaluation.ranking import geometric_mean
@@ -77,10 +78,15 @@ class Scenario:
     function: Callable[[np.ndarray], np.ndarray] = _wave
     noise: float = 0  # shared by a case's rows
     rows_a_case: int = 1  # they sweep the first input
+    designed: bool = False  # whether the table's runs are Sobol points; new ones are random
 
-    def draw(self, cases: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(
+        self, cases: int, rng: np.random.Generator, designed: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         case = np.repeat(np.arange(cases), self.rows_a_case)
         x = np.column_stack([rng.random(len(case)), rng.random(cases)[case]])
+        if designed:
+            x = rng.permutation(qmc.Sobol(2, seed=rng).random(cases))
         return x, (self.function(x) + self.noise * rng.normal(size=cases)[case])[:, None], case
 
 
@@ -89,6 +95,8 @@ SCENARIOS = {
     "100 noisy runs": Scenario(100, noise=0.1),
     "20 exact runs": Scenario(20),
     "100 exact runs": Scenario(100),
+    "16 exact Sobol runs": Scenario(16, designed=True),
+    "128 noisy Sobol runs": Scenario(128, noise=0.1, designed=True),
     "30 runs through stall": Scenario(30, _stall),
     "200 runs through stall": Scenario(200, _stall),
     "12 noisy sweeps of 12 rows": Scenario(12, _stall, 0.05, 12),
@@ -108,7 +116,7 @@ def _candidates(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 def simulated(scenario: Scenario, refitted: bool, rng: np.random.Generator) -> Row:
     """One new table, taken through blending, the headline and calibration as a study's is."""
-    x, y, case = scenario.draw(scenario.cases, rng)
+    x, y, case = scenario.draw(scenario.cases, rng, scenario.designed)
     new_x, new_y, _ = scenario.draw(int(NEW_CASES / scenario.rows_a_case**0.5), rng)
     fold = np.where(case < max(1, scenario.cases // 10), -1, case % FOLDS)
     known, test = np.flatnonzero(fold >= 0), np.flatnonzero(fold < 0)
@@ -126,7 +134,9 @@ def simulated(scenario: Scenario, refitted: bool, rng: np.random.Generator) -> R
     members = _candidates(x, y, new_x) if refitted else each[:, :, len(x) :].mean(1)
     predicted, disagreement = mixed(members, chosen.weights)
     low, high = calibration.bounds(predicted, calibration.half_width(new_x, predicted, disagreement, LEVEL))
-    return judged(evidence.headline(["y"], "runs", refitted).outputs["y"], new_y, predicted, low, high)
+    conditions = x if scenario.rows_a_case == 1 else x[:: scenario.rows_a_case, 1:]
+    stated = evidence.headline(["y"], "runs", refitted, nearness_of_new(conditions))
+    return judged(stated.outputs["y"], new_y, predicted, low, high)
 
 
 def simulate(scenario: Scenario, refitted: bool, tables: int) -> pd.DataFrame:

@@ -23,12 +23,14 @@ class Evidence:
     def _errors(self) -> np.ndarray:
         return self.out_of_fold.predicted - self.y[self.out_of_fold.rows]
 
-    def _gain(self, deviation: np.ndarray, error: np.ndarray, refitted: bool) -> np.ndarray:
-        return gain_of_saved(deviation, error, len(np.unique(self.cases[self.test_rows])), len(self.on_test), refitted)
+    @property
+    def _counts(self) -> tuple[int, int]:
+        """Of test cases, and of fold fits."""
+        return len(np.unique(self.cases[self.test_rows])), len(self.on_test)
 
-    def headline(self, outputs: list[str], noun: str, refitted: bool) -> Headline:
+    def headline(self, outputs: list[str], noun: str, refitted: bool, nearness: float) -> Headline:
         test_errors = rms(self.on_test - self.y[self.test_rows])
-        gain = self._gain(rms(self.on_test.std(0)), rms(test_errors), refitted)
+        gain = gain_of_saved(rms(self.on_test.std(0)), rms(test_errors), *self._counts, refitted, nearness)
         # A row that several seeds validated counts once, as a test row does.
         rows, place, repeats = np.unique(self.out_of_fold.rows, return_inverse=True, return_counts=True)
         squares = np.column_stack([np.bincount(place, column**2) / repeats for column in self._errors.T])
@@ -37,7 +39,8 @@ class Evidence:
 
     def held_out(self, refitted: bool) -> HeldOut:
         """What calibrates the intervals. The test outputs join in only once the model has been trained on them."""
-        gain = self._gain(typical_size(self.on_test - self.on_test.mean(0)), typical_size(self._errors), refitted)
+        deviation = typical_size(self.on_test - self.on_test.mean(0))
+        gain = gain_of_saved(deviation, typical_size(self._errors), *self._counts, refitted)
         found = replace(self.out_of_fold, gain=gain)
         if not refitted:
             return found

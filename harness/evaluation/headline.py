@@ -3,6 +3,7 @@
 import numpy as np
 
 from harness.evaluation.cases import numbered
+from harness.evaluation.neighbours import nearest, tree_of
 from trainables.schema import Schema
 
 LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is reported
@@ -12,6 +13,7 @@ LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is r
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
 _PRIOR_CASES = 5  # the test cases that the usual difference between fold fits is worth
 _REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.6
+_CHANCE_NEARNESS, _MOST_CASES, _PROBES = 0.85, 20_000, 500
 
 
 class OutputError(Schema):
@@ -54,16 +56,36 @@ def headline(
     return Headline(outputs=stated, basis=f"new {noun}; from {len(rows):,} held out", cases=len(rows))
 
 
-def gain_of_saved(deviation: np.ndarray, error: np.ndarray, cases: int, fits: int, refitted: bool) -> np.ndarray:
+def gain_of_saved(
+    deviation: np.ndarray, error: np.ndarray, cases: int, fits: int, refitted: bool, nearness: float = 1.0
+) -> np.ndarray:
     """The saved model's error over one fold fit's, for each output.
 
     At a case that none of them saw, E(fit - y)² = E(mean - y)² + E(fit - mean)², where `mean` is that of the `fits`.
     `deviation` and `error` are the sizes of fit - mean and of fit - y; the first was measured on that many `cases`.
-    A refit has also seen the cases that the fits lacked, which gains more where the fits differ more.
+    A refit has also seen the cases that the fits lacked, which gains more where the fits differ more. So does the
+    `nearness` of new cases: where the fits agree, the error is noise, which no nearby case lowers.
     """
     most = 1 - 1 / fits  # the last term's share, if the fits' errors were independent
     usual = min(most / 3, 1.6 / fits)  # with more folds, each fit lacks fewer cases
     measured = (np.minimum(deviation, error) / (error + 1e-300)).clip(0.03, most**0.5) ** 2
     trust = cases / (cases + _PRIOR_CASES)
-    gain = np.sqrt(1 - measured**trust * usual ** (1 - trust))
-    return np.maximum(gain**_REFIT_POWER, _BEST_REFIT_GAIN) if refitted else gain
+    share = measured**trust * usual ** (1 - trust)
+    gain = np.maximum((1 - share) ** (_REFIT_POWER / 2), _BEST_REFIT_GAIN) if refitted else np.sqrt(1 - share)
+    return gain * nearness ** np.minimum(share / (usual or 1), 1)
+
+
+def nearness_of_new(conditions: np.ndarray) -> float:
+    """A new case's distance from the table over a held-out case's, from their `conditions` [cases, inputs]. At most 1.
+
+    A space-filling design keeps its cases apart, so holding one out leaves a wider gap than the next run meets.
+    """
+    conditions = conditions[:, np.ptp(conditions, axis=0) > 0]
+    count, inputs = conditions.shape
+    if not inputs or count > _MOST_CASES:
+        return 1.0
+    points, rng = (conditions - conditions.min(0)) / np.ptp(conditions, axis=0), np.random.default_rng(0)
+    tree, margin = tree_of(points), 1 / count
+    held_out = nearest(tree, rng.permutation(points)[:_PROBES], 2)[0][:, 1].mean()
+    new = nearest(tree, rng.uniform(-margin, 1 + margin, (_PROBES, inputs)), 1)[0].mean()
+    return float(new / max(new, _CHANCE_NEARNESS * held_out))

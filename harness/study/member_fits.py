@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.evaluation.moments import mixed, rms
 from harness.study.plan import Configuration, Fit, Plan
-from harness.study.screening import new_cases, wild_fits
+from harness.study.screening import conditions_of, new_cases, wild_fits
 from harness.study.selection import Selection
 from harness.study.store import Store
 from harness.surrogate.ensemble import Part
@@ -52,8 +52,7 @@ class MemberFits:
     def _find_wild(self, selection: Selection) -> np.ndarray:
         table, dataset = self.plan.table, self.plan.datasets[self.plan.reference]
         split, rows, held_out = dataset.split, dataset.rows, selection.held_out
-        conditions = [n for n, name in enumerate(table.features) if name in table.inputs and name not in split.swept]
-        probes = new_cases(rows.x[~split.test], split.cases[~split.test], conditions)
+        probes = new_cases(rows.x[~split.test], split.cases[~split.test], conditions_of(table, split))
         predicted = np.stack([self._predict(fit, probes) for fit in self.fits])
         used, error = self.member_weights[self.member] > 0, rms(held_out.predicted - rows.y[held_out.rows])
         error += 1e-12 * abs(rows.y[held_out.rows]).max(0)  # rounding is not wild

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from harness.data.dataset import span_of
+from harness.data.splits import Split
+from harness.data.table import Table
 from harness.evaluation.moments import rms
 from harness.evaluation.neighbours import nearest, tree_of
 from harness.surrogate.domain import Domain
@@ -20,6 +22,11 @@ def oscillating(models: Iterable[Predict], domain: Domain, columns: list[int], s
     probes = between_lines(domain, columns, _GRID_PROBES, every_column=False)
     strays = np.array([rms(off_polynomials(model, domain, probes, model(probes)) / span) for model in models])
     return (strays > np.maximum(_TIMES_USUAL * np.median(strays, axis=0), _HARMLESS)).any(1)
+
+
+def conditions_of(table: Table, split: Split) -> list[int]:
+    """The features that are numbers, and are fixed within a case."""
+    return [n for n, name in enumerate(table.features) if name in table.inputs and name not in split.swept]
 
 
 def new_cases(x: np.ndarray, cases: np.ndarray, conditions: list[int]) -> np.ndarray:

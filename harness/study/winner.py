@@ -9,10 +9,11 @@ import pandas as pd
 
 from harness.data.dataset import span_of
 from harness.evaluation.evidence import Evidence
-from harness.evaluation.headline import LEVEL
+from harness.evaluation.headline import LEVEL, Headline, nearness_of_new
 from harness.evaluation.metrics import score
 from harness.study.member_fits import MemberFits, WeightedFits
 from harness.study.plan import Fit, Plan
+from harness.study.screening import conditions_of
 from harness.study.selection import Selection
 from harness.study.store import Store
 from harness.surrogate import Surrogate
@@ -34,9 +35,7 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     evidence = Evidence(
         dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
     )
-    expected = evidence.headline(
-        table.outputs, f"{split.noun} on the grid's lines" if split.grid else split.noun, refitted
-    )
+    expected = _headline(plan, evidence, refitted)
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
     parts, known = fits.weighted(refitted=False).parts(store), np.flatnonzero(~split.test)
@@ -58,6 +57,16 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
         "refitted": refitted,
     }
     return Winner(model, summary, predictions)
+
+
+def _headline(plan: Plan, evidence: Evidence, refitted: bool) -> Headline:
+    table, dataset = plan.table, plan.datasets[plan.reference]
+    split = dataset.split
+    if split.grid:
+        return evidence.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
+    one_row_each = np.unique(split.cases, return_index=True)[1]
+    nearness = nearness_of_new(dataset.rows.x[one_row_each][:, conditions_of(table, split)])
+    return evidence.headline(table.outputs, split.noun, refitted, nearness)
 
 
 def _name(fit: Fit) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.truth import SCENARIOS, simulate, totals
-from harness.evaluation.headline import gain_of_saved, headline
+from harness.evaluation.headline import gain_of_saved, headline, nearness_of_new
 from harness.evaluation.moments import rms
 
 
@@ -34,6 +34,12 @@ def test_the_gain_is_that_of_averaging_the_fits(shared):
     errors = shared * rng.normal(size=(2000, 1)) + rng.normal(size=(5, 2000, 1))
     gain = gain_of_saved(rms(errors.std(0)), rms(errors, (0, 1)), 2000, fits=5, refitted=False)
     assert gain == pytest.approx(rms(errors.mean(0)) / rms(errors, (0, 1)), rel=0.03)
+
+
+def test_new_cases_are_nearer_to_an_even_design_than_held_out_ones_are():
+    scattered = np.random.default_rng(0).random((200, 2))
+    assert nearness_of_new(scattered) == nearness_of_new(scattered**4) == nearness_of_new(np.ones((5, 1))) == 1
+    assert nearness_of_new(np.arange(200.0)[:, None]) == pytest.approx(0.25 / 0.85, rel=0.1)  # a quarter of a step
 
 
 @pytest.mark.parametrize("size", [0, 1e-200, 1e200])
