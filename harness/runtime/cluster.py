@@ -80,6 +80,7 @@ def _private(scratch: Path, options: dict[str, Any]) -> Iterator[None]:
     }
     # SPT_NOENV keeps a process's title from overwriting its environment, where the sweeper looks for the mark.
     inherited = _ONE_THREAD | {MARK: str(scratch), "SPT_NOENV": "1"}
+    inherited["RAY_preload_python_modules"] = "ray.tune,torch"  # while Tune itself is still starting
     # The API server asks cloud metadata addresses where it is, even with usage statistics off. The other two serve an
     # autoscaler and the workers' logs, and only take time to start.
     unwanted = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], mock.DEFAULT)
