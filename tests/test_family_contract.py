@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from harness.study.store import pack_arrays, unpack_arrays
 from tests.samples import make_task, smooth_rows
 from trainables.families import BUILT_IN, family
-from trainables.model import Model, fit_alone, preload
+from trainables.model import Model, fit_alone
 from trainables.pack import Pack
 
 NETWORKS = [name for name, schema in BUILT_IN.items() if schema.packed]
@@ -102,7 +102,8 @@ def process_state():
 @pytest.mark.parametrize(("name", "flush_denormals"), [("fcn", True), *((name, False) for name in BUILT_IN)])
 def test_it_leaves_the_process_as_it_was(name, flush_denormals):
     task = make_task(name, rows=smooth_rows(24, 2), **{"steps": 3} if name in NETWORKS else {})
-    preload(task.settings)  # a library may add filters for its own warnings when it is imported
+    with threadpool_limits(1):
+        fit_alone(task)  # a library may add filters for its own warnings when it is imported
     torch.set_flush_denormal(flush_denormals)
     try:
         with threadpool_limits(2):

@@ -1,6 +1,5 @@
 """A trained fit as one torch module, in physical units. Prediction, Jacobians and ONNX all follow from it."""
 
-import importlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -121,18 +120,6 @@ def fit_alone(task: Task) -> Outcome:
         return transforms.to_physical(torch.tensor(predict_scaled(transforms.inputs.scale(x)))).numpy()
 
     return Outcome(predict, {}, parameters, figures=fitted.figures)
-
-
-def preload(settings: Settings) -> None:
-    """Load the code and kernels that such a fit needs. Workers that are forked afterwards then start at once."""
-    implementation = settings.implementation()
-    if settings.in_effect().get("allocator") == "kmeans":
-        importlib.import_module("sklearn.cluster")
-    if settings.packed:
-        from trainables.kernels.cpu import CpuRoute, kernels_for
-
-        if CpuRoute.covers(network := implementation(settings, 1, 1)):
-            kernels_for(network)
 
 
 def _family(settings: Settings, transforms: Transforms) -> Any:

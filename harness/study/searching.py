@@ -107,8 +107,12 @@ class SearchPhase:
         """Models get equal numbers of trials. Of a budget in seconds, the second best gets half as much, and so on."""
         if not self.spec.seconds:
             return len(search.candidates)
+        if not self.accepted and not any(other.rejected for other in self.searches):
+            # The cheapest goes first. It shows how fast the machine is, and leaves a model whatever the deadline cuts.
+            return search.first.cost if self.plan.may_win(search.first) else math.inf
         if not search.candidates:  # models start in the study's order, and a dear one waits for those before it
-            return self.searches.index(search) * search.first.cost * self.plan.seeds / 2
+            before = self.searches[: self.searches.index(search)]
+            return sum(not other.rejected for other in before) * search.first.cost * self.plan.seeds / 2
         known = math.isfinite(search.best)
         rank = 1 + sum(other.best < search.best for other in self.searches) if known else len(self.searches) / 2
         return rank * sum(candidate.cost for candidate in search.candidates.values()) / search.space.schema.search_share
