@@ -33,6 +33,7 @@ class Ensemble(nn.Module):
     def __init__(self, parts: Sequence[Part]) -> None:
         super().__init__()
         settings = [family(part.family)(**part.settings) for part in parts]
+        self.parts = list(parts)
         self.smooth = all(each.smooth for each in settings)
         self.fits = nn.ModuleList(Model(each, part.arrays) for each, part in zip(settings, parts, strict=True))
         member = np.array([settings.index(each) for each in settings])  # a member's parts have the same settings

@@ -9,14 +9,15 @@ from harness.files import replacing
 from harness.surrogate.columns import Columns
 from harness.surrogate.graph.c_file import c_file, c_name
 from harness.surrogate.graph.python_file import python_file
-from harness.surrogate.graph.runtime import Graph
 from harness.surrogate.graph.tracing import Untraceable, trace_jacobian, trace_prediction
 from harness.surrogate.predictor import Predictor, checking_rows, difference
+from harness.surrogate.torch_onnx import torch_onnx_file
 from trainables.errors import UserError
 
 SUFFIXES = (".onnx", ".c", ".py")
 TOLERANCE = 1e-4  # of an output's range
 _CHECKED_ROWS = 128
+_Runners = dict[str, Callable[[np.ndarray], np.ndarray]]
 
 
 def export(predictor: Predictor, columns: Columns, path: Path, jacobian: bool = False, suffix: str = "") -> float:
@@ -27,23 +28,15 @@ def export(predictor: Predictor, columns: Columns, path: Path, jacobian: bool = 
     module, domain = predictor.module, predictor.domain
     x = checking_rows(domain, _CHECKED_ROWS)
     try:
-        graphs = {"outputs": trace_prediction(module, x[0])}
-        if jacobian or suffix != ".onnx":
-            graphs["jacobian"] = trace_jacobian(module, x[0], len(columns.outputs))
+        content, run = _from_graphs(predictor, columns, x[0], path.stem, suffix, jacobian or suffix != ".onnx")
     except Untraceable as error:
-        raise UserError(
-            f"This model uses the torch operation {error} in a way that cannot be exported. "
-            "Use it from Python, or rerun its study with other families."
-        ) from error
-
-    run: dict[str, Callable[[np.ndarray], np.ndarray]] = dict(graphs)
-    names, bounds = (columns.features, columns.outputs), [*zip(domain.low.tolist(), domain.high.tolist(), strict=True)]
-    if suffix == ".onnx":
-        content, run = _onnx(graphs, columns)
-    elif suffix == ".c":
-        content = c_file(c_name(path.stem), graphs["outputs"], graphs["jacobian"], *names, bounds).encode()
-    else:
-        content = python_file(graphs["outputs"], graphs["jacobian"], *names, bounds).encode()
+        if jacobian or suffix != ".onnx":
+            raise UserError(
+                f"This model uses the torch operation {error} in a way that cannot be exported so. "
+                "Export it to .onnx without its Jacobian, or rerun its study with other families."
+            ) from error
+        content = torch_onnx_file(module.parts, x[:7], columns)
+        run = _in_onnxruntime(content, ["outputs"])
 
     y = module.predict(x)
     differences = [difference(run["outputs"](x), y)]
@@ -60,12 +53,26 @@ def export(predictor: Predictor, columns: Columns, path: Path, jacobian: bool = 
     return differences[0]
 
 
-def _onnx(graphs: dict[str, Graph], columns: Columns) -> tuple[bytes, dict[str, Callable[[np.ndarray], np.ndarray]]]:
-    """The file, and each of its outputs as onnxruntime computes it."""
-    import onnxruntime  # the other formats need not wait for these
+def _from_graphs(
+    predictor: Predictor, columns: Columns, row: np.ndarray, name: str, suffix: str, jacobian: bool
+) -> tuple[bytes, _Runners]:
+    """The file, and a way to compute each of its outputs."""
+    module, domain = predictor.module, predictor.domain
+    graphs = {"outputs": trace_prediction(module, row)}
+    if jacobian:
+        graphs["jacobian"] = trace_jacobian(module, row, len(columns.outputs))
+    if suffix == ".onnx":
+        from harness.surrogate.graph.onnx_file import onnx_file  # the other formats need not wait for it
 
-    from harness.surrogate.graph.onnx_file import onnx_file
+        content = onnx_file(graphs, columns.features, columns.outputs)
+        return content, _in_onnxruntime(content, list(graphs))
+    bounds = [*zip(domain.low.tolist(), domain.high.tolist(), strict=True)]
+    contents = graphs["outputs"], graphs["jacobian"], columns.features, columns.outputs, bounds
+    return (c_file(c_name(name), *contents) if suffix == ".c" else python_file(*contents)).encode(), dict(graphs)
 
-    content = onnx_file(graphs, columns.features, columns.outputs)
+
+def _in_onnxruntime(content: bytes, outputs: list[str]) -> _Runners:
+    import onnxruntime  # the other formats need not wait for it
+
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    return content, {name: lambda x, name=name: session.run([name], {"inputs": x})[0] for name in graphs}  # type: ignore[misc]
+    return {name: lambda x, name=name: session.run([name], {"inputs": x})[0] for name in outputs}  # type: ignore[misc]

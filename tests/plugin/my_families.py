@@ -58,3 +58,27 @@ class Troubled(FCN):
             Path(self.settings.marker).touch()
             torch.empty(2**60, dtype=torch.uint8)
         return super().losses(nets, batch)
+
+
+class NeighboursSettings(Settings):
+    code = "my_families:Neighbours"
+
+
+class Neighbours(Estimator[NeighboursSettings]):
+    """Which rows it looks up depends on the row that it is asked for."""
+
+    def fit(self, x, y, seed):
+        return {"x": x, "y": y}
+
+    def module(self, arrays):
+        return NearestThree(arrays)
+
+
+class NearestThree(torch.nn.Module):
+    def __init__(self, arrays):
+        super().__init__()
+        for name, values in arrays.items():
+            self.register_buffer(name, values)
+
+    def forward(self, x):
+        return self.y[(x[:, None] - self.x).square().sum(2).topk(3, largest=False).indices].mean(1)

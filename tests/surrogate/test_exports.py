@@ -12,8 +12,9 @@ import pytest
 
 from harness.data.table import Table
 from harness.surrogate import exports
+from tests.processes import PLUGIN
 from tests.surrogate.compiling import compiled
-from tests.surrogate.making import labelled_table, make_model, wing_frame, wing_table
+from tests.surrogate.making import EVERY_FAMILY, labelled_table, make_model, wing_frame, wing_table
 from trainables.errors import UserError
 
 X = wing_frame(9, seed=1)[["alpha", "Mach"]].to_numpy()
@@ -104,3 +105,16 @@ def test_a_model_that_cannot_be_traced_still_predicts_and_is_saved(tmp_path):
     model.save(tmp_path / "model")
     with pytest.raises(UserError, match="cannot be exported"):
         model.export(tmp_path / "wing.c")
+
+
+@pytest.mark.long
+def test_a_family_that_no_graph_can_follow_still_goes_to_onnx_in_a_blend(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(PLUGIN)
+    others = [
+        {"name": name, **settings} for name, settings in EVERY_FAMILY.items() if name in ("fcn", "local", "gp", "rbf")
+    ]
+    model = make_model(wing_table(), {"name": "neighbours"}, *others)
+    model.to_onnx(tmp_path / "wing.onnx")
+    x = wing_table(50).x + 0.01
+    (found,) = onnxruntime.InferenceSession(tmp_path / "wing.onnx").run(None, {"inputs": x})
+    np.testing.assert_allclose(found, model.predict(x), atol=1e-4)

@@ -29,8 +29,8 @@ def strip_height(centres: int) -> int:
 
 
 def in_strips(predict: Callable[[Tensor], Tensor], x: Tensor, centres: int) -> Tensor:
-    """predict(x), a strip of rows at a time. A GPU takes them all at once."""
-    if x.is_cuda:
+    """predict(x), a strip of rows at a time. A GPU need not loop over them, and torch's exporter cannot."""
+    if x.is_cuda or torch.compiler.is_exporting():
         return predict(x)
     return torch.cat([predict(strip) for strip in x.split(strip_height(centres))])
 

@@ -48,7 +48,7 @@ class LocalExperts(Network[LocalSettings]):
         window = windows(x, borders)
         window = window / window.sum(1, keepdim=True)
         # With few rows, or on a GPU, running every expert is quicker than sorting the rows, and no shape varies.
-        if x.shape[0] <= 32 or not x.is_cpu:
+        if torch.compiler.is_exporting() or x.shape[0] <= 32 or not x.is_cpu:
             return (experts.part(fit, 0, self.settings.k)(x[None, None])[0] * window.T[:, :, None]).sum(0)
         total = x.new_zeros(x.shape[0], self.outputs)
         for expert in range(self.settings.k):
