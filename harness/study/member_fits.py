@@ -12,6 +12,8 @@ from harness.study.store import Store
 from harness.surrogate.ensemble import Part
 from trainables.model import Model
 
+_RUINOUS = 1e100  # stands in for a prediction that is not finite, so that the headline shows it
+
 
 @dataclass(frozen=True)
 class WeightedFits:
@@ -85,4 +87,5 @@ class MemberFits:
 
     def _test_predictions(self, fit: Fit, x: np.ndarray) -> np.ndarray:
         stored = self.store.test_predictions(fit.id)
-        return self._predict(fit, x) if stored is None else stored
+        predicted = self._predict(fit, x) if stored is None else stored
+        return np.nan_to_num(predicted, nan=_RUINOUS).clip(-_RUINOUS, _RUINOUS)

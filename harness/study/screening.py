@@ -13,7 +13,8 @@ from harness.surrogate.domain import Domain
 from harness.surrogate.grid_lines import Predict, between_lines, off_polynomials
 
 _GRID_PROBES, _TIMES_USUAL, _HARMLESS = 100, 5, 0.005
-_CASE_PROBES, _MOST_CASES, _NEAR_CASES, _LONGEST_STEP = 256, 2000, 5, 0.7
+_FEWEST_PROBES, _MOST_PROBES = 32, 256
+_MOST_CASES, _NEAR_CASES, _LONGEST_STEP = 2000, 5, 0.7
 WILD = 5  # times both the usual deviation and the held-out error
 
 
@@ -32,7 +33,7 @@ def conditions_of(table: Table, split: Split) -> list[int]:
 def new_cases(x: np.ndarray, cases: np.ndarray, conditions: list[int]) -> np.ndarray:
     """Probes like the rows of new cases: rows whose `conditions` are moved towards or away from a nearby case's."""
     rng = np.random.default_rng(0)
-    probes = x[rng.integers(len(x), size=_CASE_PROBES)]
+    probes = x[rng.integers(len(x), size=np.clip(len(x) // 4, _FEWEST_PROBES, _MOST_PROBES))]
     known = x[rng.permutation(np.unique(cases, return_index=True)[1])[:_MOST_CASES]][:, conditions]
     if conditions and len(known) > 1:
         start, span = probes[:, conditions], span_of(known)

@@ -47,6 +47,17 @@ def test_the_first_format_still_opens(tmp_path):
     np.testing.assert_array_equal(harness.load(tmp_path).interval(expected), model.interval(expected))
 
 
+def test_the_second_format_still_opens():
+    """Frozen as the first is. The drag spans decades, so its intervals are relative."""
+    folder = STORED.with_name("model_v2")
+    model, expected = harness.load(folder), pd.read_csv(folder / "expected.csv")
+    assert {part.family for part in model.parts} == {"fcn", "gp_average", "rbf"}
+    for suffix, found in zip(["", "_low", "_high"], [model.predict(expected), *model.interval(expected)], strict=True):
+        np.testing.assert_allclose(found, expected[[name + suffix for name in model.outputs]], rtol=1e-5)
+    np.testing.assert_array_equal(model.outside(expected), expected["outside"])
+    assert model.expected.model_dump() == json.loads((folder / "model.json").read_text())["expected"]
+
+
 def test_loading_needs_no_study_tool_and_unpickles_nothing():
     code = """
 import json, sys, harness
