@@ -48,7 +48,7 @@ def test_the_first_format_still_opens(tmp_path):
 
 
 def test_the_second_format_still_opens():
-    """Frozen as the first is. The drag spans decades, so its intervals are relative."""
+    """The folder is frozen, as the first format's is."""
     folder = STORED.with_name("model_v2")
     model, expected = harness.load(folder), pd.read_csv(folder / "expected.csv")
     assert {part.family for part in model.parts} == {"fcn", "gp_average", "rbf"}
