@@ -59,6 +59,7 @@ def survive(tmp_path, endings, packs):
     )
 
 
+@pytest.mark.long
 def test_killed_twice_and_stopped_both_ways_it_ends_as_if_undisturbed(tmp_path):
     numbers = [signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM]
     survive(tmp_path, [(number, True) for number in numbers], packs=24)
@@ -88,6 +89,7 @@ def test_dying_workers_full_memory_and_a_cursed_fit_cost_only_that_fit(tmp_path)
     assert (mlflow_runs(tmp_path / "runs/mlflow.db", "wing")["status"] == "FAILED").sum() == 2  # the fit, and the study
 
 
+@pytest.mark.long
 def test_studies_share_an_out_but_a_second_driver_is_refused(tmp_path):
     study = f"study={write_study(tmp_path, resources={'cores': 1})}"
     with Run(study, cwd=tmp_path) as first, Run(study, "name=other", cwd=tmp_path) as other:

@@ -43,7 +43,7 @@ def test_a_frame_gives_a_model_with_its_errors_and_leaderboard_and_no_file(tmp_p
     pd.testing.assert_frame_equal(frame, wing(60).set_axis(range(100, 40, -1)))
     assert relative_error(model, fresh) < 0.1
     assert list(model.expected_rmse) == ["CL", "CD"]
-    assert model.leaderboard["val_mse"].dropna().is_monotonic_increasing
+    assert model.leaderboard.query("not incomplete")["val_mse"].is_monotonic_increasing
     assert (list(tmp_path.iterdir()), psutil.Process().children()) == ([], [])
 
 

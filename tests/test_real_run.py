@@ -1,6 +1,7 @@
 """One real run of `smoke` through Ray, Optuna and MLflow, watched from outside."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,7 +17,6 @@ import pytest
 
 from harness.data.burgers import burgers_frame
 from tests.processes import Run, assert_one_run_a_fit, wait_until
-from trainables.kernels import compiling
 
 STRACE = shutil.which("strace")
 
@@ -35,7 +35,11 @@ def smoke(tmp_path_factory):
     watch = [STRACE, "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,listen,bind", "-o", trace] if STRACE else []
     seen = SimpleNamespace(listening=set(), tokens=set(), home=home, work=work, trace=trace)
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="t") as scratch:
-        places = {"HOME": str(home), "TMPDIR": scratch, "XDG_CACHE_HOME": str(compiling._CACHE.parents[1])}
+        places = {
+            "HOME": str(home),
+            "TMPDIR": scratch,
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        }
         with Run("study=smoke", cwd=work, prefix=watch, **places) as run:
 
             def look():

@@ -57,23 +57,25 @@ def test_other_data_or_settings_reuse_nothing(tmp_path, change):
     assert not set(first.results["fit"]) & set(second.results["fit"])
 
 
-def test_changing_the_test_rows_changes_no_choice(tmp_path):
+@pytest.mark.parametrize("alpha", [1, 3])
+def test_changing_the_test_rows_changes_no_choice(tmp_path, alpha):
     keys = {
         "models": SEARCHED | {"RBF": BLEND["RBF"]},
-        "search": {"sampler": "tpe", "trials": 8},
+        "search": {"sampler": "tpe", "trials": 7},
         "winner": {"members": 3},
         "split": {"column": "Mach", "values": [0.3]},  # a drawn split would follow the changed inputs
     }
     first = run_here(write_study(tmp_path / "a", **keys))
     frame = wing()
-    frame.loc[first.predictions.query("kind == 'test'")["row"], ["alpha", "CL", "CD"]] *= [3, -40, 100]
+    frame.loc[first.predictions.query("kind == 'test'")["row"], ["alpha", "CL", "CD"]] *= [alpha, -40, 100]
     second = run_here(write_study(tmp_path / "b", frame, **keys))
     chosen = [name for name in first.results if not name.startswith("test_") and name not in ("seconds", "fit")]
     pd.testing.assert_frame_equal(first.results[chosen], second.results[chosen])
     assert first.summary["winner"]["members"] == second.summary["winner"]["members"]
     assert second.summary["winner"]["test_mse"] > 100 * first.summary["winner"]["test_mse"]
-    intervals = [harness.load(study.folder / "model").interval(wing(9, 1)) for study in (first, second)]
-    np.testing.assert_array_equal(*intervals)
+    pd.testing.assert_frame_equal(first.model.predict(wing(9, 1)), second.model.predict(wing(9, 1)))
+    if alpha == 1:  # the test rows' inputs serve as fresh points, at which the fits' disagreement is measured
+        np.testing.assert_array_equal(first.model.interval(wing(9, 1)), second.model.interval(wing(9, 1)))
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
