@@ -38,8 +38,8 @@ def main(words: dict[str, Any]) -> None:
         for row in measure(options.stock_seeds) if part == "study" else measure():
             value = f"{row['value']:,.0f}" if row["value"] >= 100 else f"{row['value']:.3g}"
             cases.setdefault(row["case"], {})[f"{row['way']}, {row['unit']}"] = value
-        ways = list(dict.fromkeys(way for own in cases.values() for way in own))
-        rows = [[case, *(own.get(way, "") for way in ways)] for case, own in cases.items()]
+        ways = list(dict.fromkeys(way for found in cases.values() for way in found))
+        rows = [[case, *(found.get(way, "") for way in ways)] for case, found in cases.items()]
         print(f"\n{table([part, *ways], rows)}", flush=True)
 
 

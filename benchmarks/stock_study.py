@@ -33,7 +33,7 @@ def fit(config: dict[str, Any], dataset: Dataset, listed: list[Any]) -> None:
 
     def scaled(rows: Any) -> list[torch.Tensor]:
         pairs = ((rows.x, fold.train.x), (rows.y, fold.train.y))
-        return [torch.tensor((own - by.min(0)) / (by.max(0) - by.min(0))).float().to(device) for own, by in pairs]
+        return [torch.tensor((values - by.min(0)) / (by.max(0) - by.min(0))).float().to(device) for values, by in pairs]
 
     (x, y), validation, test = map(scaled, (fold.train, fold.validation, dataset.test))
     labels = torch.tensor(
@@ -58,7 +58,7 @@ def main(out: Path, seeds: int) -> None:
     os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
     spec = load_study("burgers_k_sweep", {})
     plan = Plan(spec, load_study_table(spec))
-    listed = [plan.configurations(space, own)[0].settings for space in plan.spaces for own in plan.grids[space.name]]
+    listed = [plan.configurations(space, one)[0].settings for space in plan.spaces for one in plan.grids[space.name]]
     points = [{"number": number, "seed": seed} for seed in range(seeds) for number in range(len(listed))]
     space = {"number": tune.randint(0, len(listed)), "seed": tune.randint(0, 5)}
     with connect(plan) as cluster:

@@ -16,8 +16,8 @@ from scipy.stats import qmc
 
 import harness
 from benchmarks.common import Row
+from harness.evaluation.assessment import Assessment
 from harness.evaluation.blending import blend
-from harness.evaluation.evidence import Evidence
 from harness.evaluation.headline import LEVEL, OutputError, nearness_of_new
 from harness.evaluation.intervals import Calibration, HeldOut
 from harness.evaluation.moments import mixed, rms
@@ -126,16 +126,16 @@ def simulated(scenario: Scenario, refitted: bool, rng: np.random.Generator) -> R
     out_of_fold = each[:, fold[known], known]
     chosen = blend(out_of_fold - y[known], case[known], most=4)
     held_out = HeldOut(known, *mixed(out_of_fold, chosen.weights), chosen.optimism)
-    evidence = Evidence(y, case, test, held_out, *mixed(each[:, :, test], chosen.weights))
+    assessment = Assessment(y, case, test, held_out, *mixed(each[:, :, test], chosen.weights))
 
-    held_out = evidence.held_out(refitted)
+    held_out = assessment.held_out(refitted)
     rows = held_out.rows
     calibration = Calibration.calibrate(held_out, x[rows], y[rows], case[rows], np.zeros(1))
     members = _candidates(x, y, new_x) if refitted else each[:, :, len(x) :].mean(1)
     predicted, disagreement = mixed(members, chosen.weights)
     low, high = calibration.bounds(predicted, calibration.half_width(new_x, predicted, disagreement, LEVEL))
     conditions = x if scenario.rows_a_case == 1 else x[:: scenario.rows_a_case, 1:]
-    stated = evidence.headline(["y"], "runs", refitted, nearness_of_new(conditions))
+    stated = assessment.headline(["y"], "runs", refitted, nearness_of_new(conditions))
     return judged(stated.outputs["y"], new_y, predicted, low, high)
 
 

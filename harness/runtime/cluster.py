@@ -18,6 +18,7 @@ from harness.study.orders import Capacity
 from harness.study.plan import Plan
 from trainables.errors import UserError
 
+_MOST_SHARED_BYTES = 8 * 10**9  # Ray refuses over 10 GB where /dev/shm is smaller, as in most containers
 _START_SECONDS = 2.0  # about what a worker takes to start, so none is started for less work than this
 # Two workers a GPU: while one waits for its host, the other runs. It has not been measured against other shares.
 DEFAULT_GPU_SHARE = 0.5
@@ -88,7 +89,12 @@ def _private(scratch: Path, options: dict[str, Any]) -> Iterator[None]:
         try:
             with guard.environment(inherited), mock.patch.multiple(Node, **unwanted):
                 place: dict[str, Any] = {"address": "local", "_node_ip_address": "127.0.0.1", "_temp_dir": str(scratch)}
-                ray.init(include_dashboard=False, object_store_memory=usable_memory() // 5, **place, **options)
+                ray.init(
+                    include_dashboard=False,
+                    object_store_memory=min(usable_memory() // 5, _MOST_SHARED_BYTES),
+                    **place,
+                    **options,
+                )
             yield
         finally:
             ray.shutdown()

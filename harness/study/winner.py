@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import span_of
-from harness.evaluation.evidence import Evidence
+from harness.evaluation.assessment import Assessment
 from harness.evaluation.headline import LEVEL, Headline, nearness_of_new
 from harness.evaluation.metrics import score
 from harness.study.member_fits import MemberFits, WeightedFits
@@ -32,18 +32,18 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     split, fits = dataset.split, MemberFits(plan, selection, refits, store)
     saved = fits.weighted(refitted=True)
     refitted = any(fit.refit for fit in saved.in_use)
-    evidence = Evidence(
+    assessment = Assessment(
         dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
     )
-    expected = _headline(plan, evidence, refitted)
+    expected = _headline(plan, assessment, refitted)
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
     parts, known = fits.weighted(refitted=False).parts(store), np.flatnonzero(~split.test)
-    model = Surrogate.create(parts, table, known, evidence.held_out(False), split, None if refitted else expected)
+    model = Surrogate.create(parts, table, known, assessment.held_out(False), split, None if refitted else expected)
     figures, predictions = _test(plan, selection, model)
     if refitted:
         every = np.arange(len(dataset.rows))
-        model = Surrogate.create(saved.parts(store), table, every, evidence.held_out(True), split, expected)
+        model = Surrogate.create(saved.parts(store), table, every, assessment.held_out(True), split, expected)
     span = span_of(dataset.rows.y[known])
     for prefix, rows in dataset.extra.items():
         figures |= score(prefix, model.module.predict(rows.x), rows, span, dataset)
@@ -59,14 +59,14 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     return Winner(model, summary, predictions)
 
 
-def _headline(plan: Plan, evidence: Evidence, refitted: bool) -> Headline:
+def _headline(plan: Plan, assessment: Assessment, refitted: bool) -> Headline:
     table, dataset = plan.table, plan.datasets[plan.reference]
     split = dataset.split
     if split.grid:
-        return evidence.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
+        return assessment.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
     one_row_each = np.unique(split.cases, return_index=True)[1]
     nearness = nearness_of_new(dataset.rows.x[one_row_each][:, conditions_of(table, split)])
-    return evidence.headline(table.outputs, split.noun, refitted, nearness)
+    return assessment.headline(table.outputs, split.noun, refitted, nearness)
 
 
 def _name(fit: Fit) -> str:

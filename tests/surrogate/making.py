@@ -17,6 +17,10 @@ from trainables.task import Rows, Task
 
 def wing_frame(count=240, seed=0):
     alpha, mach = np.random.default_rng(seed).uniform([-4, 0.2], [12, 0.7], (count, 2)).T
+    return wing_at(alpha, mach)
+
+
+def wing_at(alpha, mach):
     lift = 1.3 * np.sin((alpha + 2) / 12) / np.sqrt(1 - mach**2)
     return pd.DataFrame({"alpha": alpha, "Mach": mach, "CL": lift, "CD": 0.01 + 0.04 * lift**2 + 0.02 * mach**4})
 

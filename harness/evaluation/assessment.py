@@ -11,7 +11,7 @@ from harness.evaluation.moments import rms, typical_size
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Assessment:
     y: np.ndarray  # [rows, outputs]: of the whole table
     cases: np.ndarray  # int [rows]
     test_rows: np.ndarray  # int [test rows]
