@@ -35,7 +35,7 @@ class Assessment:
         rows, place, repeats = np.unique(self.out_of_fold.rows, return_inverse=True, return_counts=True)
         squares = np.column_stack([np.bincount(place, column**2) / repeats for column in self._errors.T])
         errors = np.vstack([np.sqrt(squares) * self.out_of_fold.optimism, test_errors])
-        return headline(errors, self.cases[np.concatenate([rows, self.test_rows])], outputs, noun, gain)
+        return headline(errors, self.cases[np.concatenate([rows, self.test_rows])], outputs, noun, gain, refitted)
 
     def held_out(self, refitted: bool) -> HeldOut:
         """What calibrates the intervals. The test outputs join in only once the model has been trained on them."""

@@ -11,6 +11,7 @@ LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is r
 # sampling variance, of 1 / cases, and of the gain's squared logarithm. Normal theory gives (2.7, 0, 0), which misses
 # far too often: a few hard cases carry most of the error, and a small sample tends to lack them.
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
+_BELOW_REFIT = (15.0, 1.5, 7.0)  # on exact runs, a refit can gain far more than it is credited with
 _PRIOR_CASES = 5  # the test cases that the usual difference between fold fits is worth
 _REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.6
 _CHANCE_NEARNESS, _MOST_CASES, _PROBES = 0.85, 20_000, 500
@@ -41,7 +42,12 @@ class Headline(Schema):
 
 
 def headline(
-    errors: np.ndarray, cases: np.ndarray, outputs: list[str], noun: str, gain: np.ndarray | float = 1.0
+    errors: np.ndarray,
+    cases: np.ndarray,
+    outputs: list[str],
+    noun: str,
+    gain: np.ndarray | float = 1.0,
+    refitted: bool = False,
 ) -> Headline:
     """From fits' `errors` [rows, outputs] on `cases` [rows] that they did not see, and the saved model's `gain`."""
     case = numbered(cases)
@@ -51,7 +57,8 @@ def headline(
     # The variance of log(rmse) under resampling whole cases, to first order
     sampling = ((squares / (squares.sum(0) + 1e-300) - (rows / rows.sum())[:, None]) ** 2).sum(0) / 4
     doubts = np.stack(np.broadcast_arrays(sampling, 1 / len(rows), np.log(gain) ** 2))
-    low, high = rmse / np.exp(np.sqrt(_BELOW @ doubts)), rmse * np.exp(np.sqrt(_ABOVE @ doubts))
+    below = _BELOW_REFIT if refitted else _BELOW
+    low, high = rmse / np.exp(np.sqrt(below @ doubts)), rmse * np.exp(np.sqrt(_ABOVE @ doubts))
     stated = {name: OutputError(rmse=rmse[n], low=low[n], high=high[n]) for n, name in enumerate(outputs)}
     return Headline(outputs=stated, basis=f"new {noun}; from {len(rows):,} held out", cases=len(rows))
 
