@@ -56,12 +56,12 @@ models:
       - {weight_decay: 0.03, activation: gelu, mirror: false}
   FieldPOD:
     family: field_pod
-    coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
+    coefficients: [gp, rbf, rbf kernel=quintic]
     modes: [16, 48]
     first: [{}, {coefficients: rbf, modes: 48}]
   POD:
     family: pod
-    coefficients: [gp, rbf, rbf kernel=quintic, gp_average]
+    coefficients: [gp, rbf, rbf kernel=quintic]
     modes: [16, 48]
     first: [{}, {coefficients: rbf, modes: 48}]
   WideField:
