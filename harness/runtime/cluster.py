@@ -78,10 +78,12 @@ def _private(scratch: Path, options: dict[str, Any]) -> Iterator[None]:
         "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_TMPDIR": str(scratch),
         "RAY_enable_metrics_collection": "0",
+        # Tune starts its own workers, and those that Ray starts in advance would only slow them down.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
     }
     # SPT_NOENV keeps a process's title from overwriting its environment, where the sweeper looks for the mark.
     inherited = _ONE_THREAD | {MARK: str(scratch), "SPT_NOENV": "1"}
-    inherited["RAY_preload_python_modules"] = "ray.tune,torch"  # while Tune itself is still starting
     # The API server asks cloud metadata addresses where it is, even with usage statistics off. The other two serve an
     # autoscaler and the workers' logs, and only take time to start.
     unwanted = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], mock.DEFAULT)
