@@ -40,6 +40,8 @@ def follow(folder, *pages):
                 program.append(block)
             elif all(command.startswith("python -m harness") for command in commands):
                 program += [f"subprocess.run({command!r}, shell=True, check=True)" for command in commands]
+        if page == "docs/model.md":  # its last example fits a model of its own
+            program.append("model = harness.load('runs/table/model')")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         [sys.executable, "-c", "\n".join(program)], cwd=folder, env=environment, capture_output=True, text=True
