@@ -3,10 +3,13 @@ description: The most accurate model of Burgers' that ten minutes can find, besi
   the classical baselines.
 data:
   source: burgers
+split:
+  kind: random
+  folds: 9
 seeds: 4
 search:
   sampler: tpe
-  seconds: 600.0
+  seconds: 300.0
   prune: false
 train:
   optimizer: soap
@@ -97,5 +100,3 @@ models:
     - none
 winner:
   members: 4
-resources:
-  gpu: 0.0

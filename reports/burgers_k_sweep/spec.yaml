@@ -3,6 +3,9 @@ description: Burgers' error against the number of clusters, for each allocator, 
   FCNs of equal size.
 data:
   source: burgers
+split:
+  kind: random
+  folds: 9
 seeds: 5
 train:
   epochs: '60'
