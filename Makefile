@@ -1,4 +1,5 @@
 # Every target sets up what it needs in .venv. PYTHON picks the interpreter; TORCH pins a build of torch.
+# TESTS narrows test-long.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 STUDY ?= burgers_k_sweep
@@ -14,7 +15,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-long: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -m long
+	$(BIN)/python -m pytest -q -m long $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
