@@ -1,5 +1,6 @@
 """The executor on Ray Tune: one trial carries out one order, on a core or on a share of a GPU."""
 
+import math
 import os
 import pickle
 import time
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from harness.runtime.tune_loop import Event, TuneLoop
 
 _WAIT = 0.1
+_TO_START = 5.0  # seconds that the first worker waits for the others
 _TO_STOP = 2.5  # seconds that a cancelled worker gets, which is about what a new one takes to start
 _GPU_FAILURES = 3  # in a row, after which the GPUs are given up
 _TUNE_SETTINGS = {
@@ -42,7 +44,7 @@ class TuneExecutor:
         self._dismissed: dict[str, float] = {}  # when each is to be killed, if it has not stopped by then
         self._unusable: set[str] = set()  # they keep their share of a bad GPU, so that Ray does not offer it again
         self._gpu_names: set[str] = set()
-        self._gpu_problem = ""
+        self._gpu_problem, self._ready_at = "", math.inf
         self._false_starts = self._gpu_failures = 0
 
     def _started(self) -> "TuneLoop":
@@ -71,7 +73,16 @@ class TuneExecutor:
         return f"{words} (a GPU is not used: {self._gpu_problem})" if self._gpu_problem else words
 
     def idle_workers(self) -> list[Worker]:
-        return list(self._idle.values())
+        """None until all cores have started, or a while has passed since the first did.
+
+        Tune hands a finished trial's process to any waiting trial, and ends the one that was starting for it. So
+        short orders would keep the slower workers from ever starting.
+        """
+        if self._idle and self._ready_at == math.inf:
+            self._ready_at = time.monotonic() + _TO_START
+        if sum(not worker.gpu_memory for worker in self._idle.values()) >= self._offered.cores:
+            self._ready_at = 0.0
+        return list(self._idle.values()) if time.monotonic() >= self._ready_at else []
 
     def send(self, worker: Worker, order: Order) -> None:
         import ray
