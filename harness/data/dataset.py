@@ -24,7 +24,7 @@ class Fold:
     train: Rows
     validation: Rows
     validation_rows: np.ndarray  # their numbers in the table
-    span: np.ndarray  # [outputs]: the range of the training rows before any degrading; errors are divided by it
+    span: np.ndarray  # [outputs]: errors are divided by it; no condition changes it
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,15 @@ class Dataset:
     def test(self) -> Rows:
         return self.rows[self.split.test]
 
+    @property
+    def span(self) -> np.ndarray:
+        """Each output's range in the non-test rows: the scale of every scaled error."""
+        return span_of(self.rows.y[~self.split.test])
+
     def fold(self, seed: int) -> Fold:
         numbers, validating = np.flatnonzero(~self.split.test), self.split.validation(seed)
         rows, y, condition = self.rows, self.rows.y[numbers], self.condition
-        span, kept = span_of(y[~validating]), np.ones(len(numbers), bool)
+        span, kept = span_of(y[self.split.scaling_rows(seed)]), np.ones(len(numbers), bool)
         if condition.keep_tail < 1:
             rare = rows.rare[numbers]
             kept &= ~rare | _sample(rare, condition.keep_tail, [seed, 5])
@@ -65,7 +70,7 @@ class Dataset:
     def everything(self) -> Fold:
         """All rows, for the winner's last fit. A few of them stand in as validation rows, to watch for divergence."""
         numbers = np.arange(0, len(self.rows), max(1, len(self.rows) // 256))
-        return Fold(self.rows, self.rows[numbers], numbers, span_of(self.rows.y))
+        return Fold(self.rows, self.rows[numbers], numbers, self.span)
 
 
 def span_of(y: np.ndarray) -> np.ndarray:

@@ -26,6 +26,10 @@ class Format1Split(Split):
         content = hashlib.sha256(self.test.tobytes() + self.cases.tobytes())
         return digest("format 1", content.hexdigest(), self.folds, self.seed)
 
+    def scaling_rows(self, seed: int) -> np.ndarray:
+        """The stored fits' errors are on the range of their own training rows, and new fits must compare with them."""
+        return ~self.validation(seed)
+
     def _ranks(self, cases: np.ndarray, draw: int) -> np.ndarray:
         return np.random.default_rng([self.seed, 3, draw]).permutation(len(cases))
 

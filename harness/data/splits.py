@@ -51,6 +51,10 @@ class Split:
         validating[known] = self._ranks(known, seed // self.folds) * self.folds // len(known) == seed % self.folds
         return validating[cases]
 
+    def scaling_rows(self, seed: int) -> np.ndarray:
+        """bool [non-test rows]: errors are divided by their range. It is the same for every seed."""
+        return np.ones((~self.test).sum(), bool)
+
     def _ranks(self, cases: np.ndarray, draw: int) -> np.ndarray:
         return _shuffled_ranks(self.identities[cases], [self.seed, 3, draw])
 

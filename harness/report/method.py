@@ -21,7 +21,7 @@ def section(report: Report) -> Iterator[str]:
         f"{md.counted(int(split.test.sum()), 'row')}, and steers no choice. Each of "
         f"{md.counted(summary['seeds'], 'seed')} validates on one of {split.folds} folds of the other cases, and "
         "trains on the rest.",
-        "**Scaled errors** (MSE, MAE and worst error) are on outputs scaled to 0..1 by the training rows' range, and "
+        "**Scaled errors** (MSE, MAE and worst error) are on outputs scaled to 0..1 by the non-test rows' range, and "
         "averaged over outputs. An RMSE is in its output's own units.",
         _tails(report),
         "**Brackets** are 95 % intervals. They count the noise of the held-out cases, of the seeds and of the "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.data.dataset import Dataset, span_of
+from harness.data.dataset import Dataset
 from harness.evaluation.blending import Blend, blend, first_alone
 from harness.evaluation.intervals import HeldOut
 from harness.evaluation.metrics import score
@@ -57,7 +57,7 @@ def select(plan: Plan, ranked: list[Configuration], store: Store) -> Selection |
     if most > 1:
         choices.append(validation.blend(candidates, errors[places], most, in_tail="tail" in objective))
     if most == 1 or objective != "val_mse":  # the blend is fitted for squared error, so it must prove any other
-        choices.insert(0, first_alone(errors[places], validation.cases, span_of(validation.y)))
+        choices.insert(0, first_alone(errors[places], validation.cases, validation.dataset.span))
     outcomes = [validation.outcome(candidates, choice) for choice in choices]
     members, held_out, scores = min(outcomes, key=lambda outcome: outcome[2][objective])
     return Selection(members, held_out, scores, screened_out, None if ranked[0].settings.savable else ranked[0])
@@ -87,9 +87,9 @@ def _oscillating(plan: Plan, candidates: list[Configuration], store: Store) -> n
     dataset = plan.datasets[plan.reference]
     columns = [plan.table.features.index(name) for name in dataset.split.grid]
     if columns and len(candidates) >= 3:
-        known = dataset.rows[~dataset.split.test]
+        domain = Domain.learn(dataset.rows.x[~dataset.split.test])
         models = (Model(config.settings, store.model_arrays(Fit(config, 0).id)).predict for config in candidates)
-        flags = oscillating(models, Domain.learn(known.x), columns, span_of(known.y))
+        flags = oscillating(models, domain, columns, dataset.span)
         if not flags.all():
             return flags
     return np.zeros(len(candidates), bool)

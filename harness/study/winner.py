@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data.dataset import span_of
 from harness.evaluation.assessment import Assessment
 from harness.evaluation.headline import LEVEL, Headline, nearness_of_new
 from harness.evaluation.metrics import score
@@ -44,9 +43,8 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     if refitted:
         every = np.arange(len(dataset.rows))
         model = Surrogate.create(saved.parts(store), table, every, assessment.held_out(True), split, expected)
-    span = span_of(dataset.rows.y[known])
     for prefix, rows in dataset.extra.items():
-        figures |= score(prefix, model.module.predict(rows.x), rows, span, dataset)
+        figures |= score(prefix, model.module.predict(rows.x), rows, dataset.span, dataset)
     summary = {
         **_members(selection, saved, table.outputs),
         "wild_fits": [_name(fit) for fit, wild in zip(fits.fits, fits.wild, strict=True) if wild.any()],
@@ -97,7 +95,7 @@ def _test(plan: Plan, selection: Selection, model: Surrogate) -> tuple[dict[str,
     predicted, low, high = model.with_bounds(test.x, LEVEL)
     covered = (low <= test.y) & (test.y <= high)
     figures = {
-        **score("test", predicted, test, span_of(dataset.rows.y[~dataset.split.test]), dataset),
+        **score("test", predicted, test, dataset.span, dataset),
         "interval_level": LEVEL,
         "coverage": float(covered.mean()),
         "tail_coverage": float(covered[test.tail].mean()) if test.tail.any() else math.nan,
