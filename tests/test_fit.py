@@ -123,9 +123,23 @@ def test_the_regressor_works_in_a_pipeline_and_with_text_inputs():
     assert (fitted.score(x, y), fitted.model_.outputs) == (pytest.approx(1), ["CL", "CD"])
 
 
+COMPARE_TWO_FITS = {
+    "check_fit_idempotent",
+    "check_regressor_data_not_an_array",
+    "check_regressors_int",
+    "check_supervised_y_2d",
+}
+
+
 @pytest.mark.long
-def test_the_regressor_passes_scikit_learns_checks():
-    results = check_estimator(harness.Regressor(seconds=0.5), on_fail=None)
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_regressor_passes_scikit_learns_checks(timed):
+    """Two searches that the clock ends may try different models, so only the other kind must give equal fits."""
+    untimed = only(GP={"family": "gp", "iterations": 3})
+    del untimed["quiet"]
+    regressor = harness.Regressor(seconds=0.5) if timed else harness.Regressor(settings=untimed)
+    results = check_estimator(regressor, on_fail=None)
+    results = [one for one in results if not (timed and one["check_name"] in COMPARE_TWO_FITS)]
     assert [(one["check_name"], one["exception"]) for one in results if one["status"] == "failed"] == []
     assert sum(one["status"] == "passed" for one in results) > 30
 

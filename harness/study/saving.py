@@ -36,7 +36,7 @@ def save(
     summary = evidence.study.summary | {"command": command, "previous": previous}
     study = replace(evidence.study, summary=summary, folder=folder)
     with staged(folder) as staging:
-        if evidence.model:
+        if evidence.model:  # a trial run, so that a model that cannot be written replaces nothing
             evidence.model.save(staging / MODEL)
         summary["outcome"] = _outcome(study, staging / MODEL)
         differs = (folder / MODEL).exists() or last is not None
