@@ -13,11 +13,12 @@ from harness.data.loading import load_table
 from harness.data.table import Table
 from search_spaces.data import DataSpec
 
-# How to read the public tables that docs/performance.md credits, by their files' names.
+# How to read the public tables that docs/performance.md and docs/few_runs.md credit, by their files' names.
 TABLES: dict[str, dict[str, Any]] = {
     "airfoil_self_noise.dat": {"inputs": ["Freq", "Angle", "Length", "Vel", "Displ"], "outputs": ["Pressure"]},
     "aviary_aero_free.csv": {},
     "b777_engine_inputs.dat": {"paired_with": "b777_engine_outputs.dat"},
+    "crm_wing_rans.csv": {"inputs": ["alpha", "Mach"], "outputs": ["cd", "cl", "cmy"]},
 }
 
 

@@ -93,10 +93,14 @@ class GradientGPSettings(Settings):
             return "the table has no gradients"
         return f"it takes up to {cls.input_limit} inputs" if len(rows.features) > cls.input_limit else None
 
+    def chains(self, size: int) -> int:
+        """Those that average over the hyperparameters of `size` observations. With none, the likeliest are taken."""
+        return min(1500 // size, 8) if size <= min(self.block, 600) else 0
+
     def cost(self, rows: int, features: int, outputs: int) -> float:
         size = min(rows * (features + 1), self.derivative_limit)
         block, exact = min(size, self.block), min(size, 3500)
-        search = self.iterations * (3e-3 + (8 if size <= 100 else 1) * (2.5e-8 * block**2 + 3e-11 * block**3))
+        search = self.iterations * (3e-3 + (self.chains(size) or 1) * (2.5e-8 * block**2 + 3e-11 * block**3))
         refining = (size > exact) * (5e-5 * size + rows**2 * (1e-6 + 3e-8 * features))
         return outputs * (search + 3e-8 * exact**2 + 1e-11 * exact**3 + refining)
 

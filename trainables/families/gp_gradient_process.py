@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from trainables.families.classical_settings import Kernel
 from trainables.families.distances import squared_distances
@@ -31,7 +32,7 @@ def prior(seen: "Observations") -> Prior:
     return Prior(
         rates=Normal((2, 1, 1), [[[-1.0]], [[-0.3]]], 1),
         relevance=Normal((2, 1, features), 0, min(0.7, 2 / features**0.5)),
-        axis_relevance=Normal((2, 1, features), 0, 0.3),
+        axis_relevance=Normal((2, 1, features), 0, 0.5),
         power=Normal((2, 1, 1), 0.5, 0.3),  # how far the metric follows the gradients' covariance
         floor=Normal((2, 1, 1), -1.5, 1),  # few gradients span few directions, and the others may matter too
         input_skews=Normal((1, features), 0, min(0.4, 0.7 / features**0.5)),
@@ -70,9 +71,12 @@ class Observations(NamedTuple):
         return vector[:, : len(self.y), None].clone(), gradients
 
     def axes(self) -> tuple[Tensor, Tensor]:
-        """The variances of the gradients along their principal axes, with a mean of 1, and those axes as columns."""
-        centred = (self.gradients - self.gradients.nanmean(0)).nan_to_num()
-        variances, axes = torch.linalg.eigh(centred.T @ centred)
+        """The variances of the gradients along their principal axes, with a mean of 1, and those axes as columns.
+
+        Only a gradient's direction from the mean counts, or a few steep rows at a shock would set the axes alone.
+        """
+        directions = normalize((self.gradients - self.gradients.nanmean(0)).nan_to_num(), dim=1)
+        variances, axes = torch.linalg.eigh(directions.T @ directions)
         variances = variances.clamp(min=0) + 1e-30
         return variances / variances.mean(), axes
 

@@ -18,8 +18,6 @@ from trainables.families.gp_sampling import descend, inverse_and_half_log_det, l
 from trainables.families.gp_units import StandardisedMean, distinct_rows, spread_of, standardise
 from trainables.task import Task
 
-DOUBTFUL_SIZE, CHAINS = 100, 8  # up to this many observations, the hyperparameters are averaged over
-
 
 class GradientGP(Estimator[GradientGPSettings]):
     @threadpool_limits.wrap(limits=1)
@@ -57,8 +55,8 @@ class GradientGP(Estimator[GradientGPSettings]):
             return loss.detach()[None], torch.autograd.grad([covariance, target, stretch], z, slopes)[0]
 
         start, iterations = priors.start.expand(1, 1, -1), self.settings.iterations
-        if seen.size <= DOUBTFUL_SIZE and len(blocks) == 1:
-            draws = langevin(loss_and_gradient, start.expand(1, CHAINS, -1), iterations, seed)
+        if chains := self.settings.chains(seen.size):
+            draws = langevin(loss_and_gradient, start.expand(1, chains, -1), iterations, seed)
             z, shares = draws.z[0], draws.shares[0]
         else:
             z, shares = descend(loss_and_gradient, start, iterations)[0], torch.ones(1, dtype=torch.float64)
