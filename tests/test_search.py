@@ -206,6 +206,15 @@ def test_a_search_of_few_rows_ends_once_it_has_stalled(tmp_path):
     assert "ended early" in study.summary["notes"][-1]
 
 
+@pytest.mark.parametrize(("decades", "scales"), [(0, ["auto", "log"]), (4, ["auto", "log", "standard"])])
+def test_a_search_tries_no_two_scales_that_give_the_same_fit(tmp_path, decades, scales):
+    frame = wing(40).assign(CL=lambda rows: 20 + rows["CL"], CD=lambda rows: 10 ** (decades * rows["alpha"] / 10))
+    model = {"family": "rbf", "output_scale": ["auto", "log", "standard"], "first": [{"output_scale": "standard"}]}
+    search = {"sampler": "random", "trials": 3}
+    study = run_here(write_study(tmp_path, frame, models={"RBF": model}, search=search, seeds=1))
+    assert sorted(study.results["output_scale"]) == scales
+
+
 def test_the_default_number_of_seeds_spelled_out_trains_nothing(tmp_path):
     study, orders = write_study(tmp_path, models=BLEND, seeds=None), []
     run_here(study, seeds=run_here(study).summary["seeds"], orders=orders)

@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from tests.samples import make_task, smooth_rows, with_gradients
+from trainables.decades import spans_decades
 from trainables.errors import UserError
 from trainables.families.base import Estimator, Fitted
 from trainables.model import Model, fit_alone
-from trainables.scaling import Scaling, spans_decades
+from trainables.scaling import Scaling
 from trainables.settings import Settings
 from trainables.task import Rows
 from trainables.transforms import Transforms

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainables.decades import spans_decades
 from trainables.settings import Scale
 
 ROUND_OFF = 1e-13  # a column whose range is at most this share of its size is constant
-DECADES = 2  # a column that spans fewer is never logged by `auto`
 
 
 class Scaling(nn.Module):
@@ -82,21 +82,6 @@ class Scaling(nn.Module):
         """dz/dx at `values` [rows, columns]; 0 in a constant column."""
         knee, gain = self.knee.cpu().numpy(), self.gain.cpu().numpy()
         return gain / np.where(knee > 0, np.hypot(values, knee), 1)
-
-
-def spans_decades(column: np.ndarray) -> bool:
-    """Whether a column keeps its sign, covers two decades, and is spread more evenly in its logarithms than as it is.
-
-    The last test tells a column that spans decades from one that merely comes near zero.
-    """
-    sizes = np.abs(column[column != 0])
-    if len(sizes) < 3 or column.min() < 0 < column.max() or sizes.max() < 10**DECADES * sizes.min():
-        return False
-    return abs(_skewness(np.log(sizes))) < _skewness(sizes / sizes.max()) - 1e-9
-
-
-def _skewness(values: np.ndarray) -> float:
-    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
 
 
 def _wide_knee(column: np.ndarray) -> float:

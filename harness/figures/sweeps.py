@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from harness.figures import drawing
-from trainables.scaling import spans_decades
+from trainables.decades import spans_decades
 
 if TYPE_CHECKING:
     from harness.surrogate import Surrogate

@@ -11,14 +11,18 @@ from harness.data.table import Table
 from harness.reading.columns import find_column
 from search_spaces.space import Choice, Range, Space, spaces
 from search_spaces.study import MAX_CONFIGURATIONS, StudySpec
+from trainables.decades import spans_decades
 from trainables.errors import UserError
 from trainables.settings import MAX_WIDTH, parse_widths
+from trainables.task import Rows
 
 
 def bound_spaces(spec: StudySpec, table: Table, dataset: Dataset, most_rows: int) -> tuple[list[Space], list[str]]:
     """The spaces that suit the table, and a sentence for each that is left out for its size."""
     named = {space.name: _with_outputs(_with_partitions(space, table, dataset), table) for space in spaces(spec)}
     known = dataset.rows[~dataset.split.test]
+    if spec.search.sampler != "grid":
+        named = {name: _without_twin_scales(space, known) for name, space in named.items()}
     kept, notes, reasons = [], [], []
     for space in named.values():
         limit = space.schema.row_limit
@@ -82,6 +86,17 @@ def _with_partitions(space: Space, table: Table, dataset: Dataset) -> Space:
     ]
     columns = list(dict.fromkeys(column for names in found.values() for column in names))
     return replace(space.with_options(partition_dim=columns), first=first) if columns else space
+
+
+def _without_twin_scales(space: Space, known: Rows) -> Space:
+    """Where no column spans decades, `auto` is `standard`, and a search would train each fit twice."""
+    for key, columns in (("input_scale", known.x.T), ("output_scale", known.y.T)):
+        scales = space.options.get(key)
+        if isinstance(scales, list) and {"auto", "standard"} <= set(scales) and not any(map(spans_decades, columns)):
+            kept, twin = sorted(["auto", "standard"], key=scales.index)
+            first = [start | {key: kept} if start[key] == twin else start for start in space.first]
+            space = replace(space.with_options(**{key: [scale for scale in scales if scale != twin]}), first=first)
+    return space
 
 
 def _matched(space: Space, others: dict[str, Space], table: Table) -> Space:

@@ -25,9 +25,9 @@ from harness.surrogate.format1 import Format1Calibration
 from harness.surrogate.grid_lines import between_lines, off_polynomials
 from harness.surrogate.notebook import summary_html
 from harness.surrogate.predictor import Predictor
+from trainables.decades import spans_decades
 from trainables.errors import UserError
 from trainables.families import family
-from trainables.scaling import spans_decades
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
