@@ -6,8 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from tests.reading.test_records import su2
+from tests.reading.test_zones import vspaero_loads
 from tests.surrogate.making import wing_at, wing_frame
 
 ROOT = Path(__file__).parents[1]
@@ -28,7 +32,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def follow(folder, *pages):
-    """The pages' blocks in order, as one Python program. A block of commands is run if all are `python -m harness`."""
+    """The pages' blocks in order, as one Python program. A block of commands is run if it ends in `python -m harness`."""
     program = ["import subprocess, pandas", "frame = pandas.read_csv('wing.csv')"]
     for page in pages:
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE):
@@ -38,7 +42,9 @@ def follow(folder, *pages):
             commands = block.replace("\\\n", " ").splitlines()
             if language == "python":
                 program.append(block)
-            elif all(command.startswith("python -m harness") for command in commands):
+            elif language == "yaml" and block.startswith("name: my_study"):
+                (folder / "my_study.yaml").write_text(block)
+            elif commands[-1].startswith("python -m harness"):
                 program += [f"subprocess.run({command!r}, shell=True, check=True)" for command in commands]
         if page == "docs/model.md":  # its last example fits a model of its own
             program.append("model = harness.load('runs/table/model')")
@@ -66,7 +72,36 @@ def test_from_the_readme_to_an_exported_and_plotted_model(folder):
     assert {"predicted.xlsx", "wing.c", "map.pdf", "shared_reports"} <= {path.name for path in folder.iterdir()}
 
 
+def polar(reynolds):
+    rows = wing_at(np.arange(-4.0, 12), 0.2 + reynolds / 2)[["alpha", "CL", "CD"]].to_string(index=False)
+    return f"XFOIL Version 6.99\n\n Mach = 0.000  Re = {reynolds:.3f} e 6  Ncrit = 9.000\n\n{rows}\n"
+
+
+@pytest.fixture
+def solver_files(folder):
+    runs = wing_frame(30)
+    slopes = (wing_at(runs["alpha"] + 1e-6, runs["Mach"]) - runs)[["CL", "CD"]] / 1e-6
+    adjoints = runs.join(slopes.add_prefix("d").add_suffix("_dx1")).rename(columns={"alpha": "x1", "Mach": "x2"})
+    meshes = [wing_frame(20, seed).assign(mesh=mesh) for seed, mesh in enumerate(["coarse", "medium", "fine"])]
+    files = {
+        "adjoints.csv": adjoints.to_csv(index=False),
+        "all.csv": pd.concat(meshes).to_csv(index=False),
+        "in.dat": runs.iloc[:, :3].to_string(index=False, header=False),
+        "out.dat": runs.iloc[:, 2:].to_string(index=False, header=False),
+        "wing.lod": vspaero_loads(2) + vspaero_loads(4),
+    }
+    for n in range(1, 11):
+        files[f"polars/{n}.txt"] = polar(n / 20)
+        files[f"runs/{n}/forces_breakdown.dat"] = su2(n)
+        files[f"runs/M0.{n % 3 + 5}_a{n}/surface_flow.csv"] = f"x,Cp\n0,1\n0.5,{-n / 10}\n1,0.1\n"
+        files[f"a{n}/postProcessing/forceCoeffs/0/coefficient.dat"] = f"# Time Cd Cl\n1 0.5 0\n2 0.0{n} {n / 10}\n"
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    return folder
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("page", ["python", "few_runs", "fields"])
-def test_a_guide(folder, page):
-    follow(folder, f"docs/{page}.md")
+@pytest.mark.parametrize("page", ["python", "few_runs", "fields", "polars", "data", "formats", "studies"])
+def test_a_guide(solver_files, page):
+    follow(solver_files, f"docs/{page}.md")
