@@ -9,7 +9,7 @@ split:
 seeds: 4
 search:
   sampler: tpe
-  seconds: 300.0
+  seconds: 600.0
   prune: false
 train:
   optimizer: soap

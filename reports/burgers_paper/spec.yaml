@@ -3,6 +3,9 @@ description: The paper's Table 3 on Burgers', under both readings of "2000 itera
   with a verdict on each claim.
 data:
   source: burgers
+split:
+  kind: random
+  folds: 9
 seeds: 10
 train:
   batch_size: '128'

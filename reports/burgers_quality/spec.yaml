@@ -3,6 +3,9 @@ description: When allocation helps on Burgers', as the tail thins, the rows dwin
   and the labels get noisy.
 data:
   source: burgers
+split:
+  kind: random
+  folds: 9
 seeds: 5
 train:
   steps: '10000'

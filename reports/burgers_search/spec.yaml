@@ -2,6 +2,9 @@ name: burgers_search
 description: A TPE search of ClusterNets on Burgers', with as many trials for FCNs.
 data:
   source: burgers
+split:
+  kind: random
+  folds: 9
 seeds: 3
 search:
   sampler: tpe

@@ -119,5 +119,3 @@ models:
     - none
 winner:
   members: 4
-resources:
-  gpu: 0.0

@@ -3,6 +3,9 @@ description: The paper's Table 4 on the cylinder, under both readings of "2000 i
   with a verdict on each claim.
 data:
   source: cylinder
+split:
+  kind: random
+  folds: 9
 seeds: 10
 train:
   batch_size: '128'

@@ -3,6 +3,9 @@ description: When allocation helps on the cylinder, as the tail thins, the rows 
   and the labels get noisy.
 data:
   source: cylinder
+split:
+  kind: random
+  folds: 9
 seeds: 5
 train:
   steps: '10000'
