@@ -32,7 +32,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def follow(folder, *pages):
-    """The pages' blocks in order, as one Python program. A block of commands is run if it ends in `python -m harness`."""
+    """The pages' blocks in order, as one Python program. Commands are run if the last is `python -m harness`."""
     program = ["import subprocess, pandas", "frame = pandas.read_csv('wing.csv')"]
     for page in pages:
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE):
