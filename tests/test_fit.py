@@ -88,6 +88,7 @@ def test_bad_input_names_its_fix(given, keys, message):
 
 
 def test_ctrl_c_returns_control_and_leaves_no_worker(monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts by ignoring it
     tell = phases._Training._tell
     monkeypatch.setattr(phases._Training, "_tell", lambda *given: (tell(*given), signal.raise_signal(signal.SIGINT)))
     with pytest.raises(KeyboardInterrupt):
