@@ -105,18 +105,19 @@ def free_port():
         return server.getsockname()[1]
 
 
+def mlflow_server(folder, port):
+    stores = f"--backend-store-uri sqlite:///{folder}/server.db --artifacts-destination {folder}/artifacts"
+    return serving(f"mlflow server {stores}", folder, port)
+
+
 @contextmanager
-def mlflow_server(folder, port, database="server.db"):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += [
-        "--backend-store-uri",
-        f"sqlite:///{folder}/{database}",
-        "--artifacts-destination",
-        f"{folder}/artifacts",
-    ]
+def serving(command, folder, port):
+    """One of MLflow's servers, from its shell command."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    server = psutil.Popen(command, cwd=folder, env=environment, **quiet)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command += f" --host 127.0.0.1 --port {port} --workers 1"
+    server = psutil.Popen(command, shell=True, cwd=folder, env=environment, **quiet)
 
     def answers():
         with suppress(OSError):

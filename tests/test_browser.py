@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.runtime.tracking import Tracker
-from tests.processes import free_port, mlflow_runs, mlflow_server
+from tests.processes import free_port, mlflow_runs, serving
 from tests.studies import run_here, write_study
 
 CHROMIUM = shutil.which("chromium")
@@ -24,7 +24,9 @@ def test_the_link_opens_the_ranked_configurations_and_the_study_shows_its_report
     run_page = link.partition("?")[0]
     names = runs.dropna(subset="harness.configuration").set_index("harness.configuration")["mlflow.runName"]
     expect.set_options(timeout=40_000)
-    with mlflow_server(tmp_path / "runs", port, "mlflow.db"), sync_playwright() as playwright:
+    command = re.search("MLflow: (.*) then open", tracker.closing_words())[1]
+    (tmp_path / "polars").mkdir()  # a user's data, and the name of a library that MLflow looks for
+    with serving(command, tmp_path, port), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
         page = browser.new_page(viewport={"width": 1700, "height": 1000})
 

@@ -1,18 +1,22 @@
 """The manual's own commands and Python, run as they stand but for shorter searches."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from tests.processes import free_port, serving
 from tests.reading.test_records import su2
 from tests.reading.test_zones import vspaero_loads
-from tests.surrogate.making import wing_at, wing_frame
+from tests.surrogate.making import make_model, wing_at, wing_frame, wing_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "reports/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -70,6 +74,19 @@ def test_from_the_readme_to_an_exported_and_plotted_model(folder):
     subprocess.run([sys.executable, "-m", "harness.run", "study=smoke"], cwd=folder, check=True, capture_output=True)
     follow(folder, "README.md", "docs/model.md", "docs/export.md", "docs/report.md", "docs/errors.md")
     assert {"predicted.xlsx", "wing.c", "map.pdf", "shared_reports"} <= {path.name for path in folder.iterdir()}
+
+
+@pytest.mark.long
+def test_mlflow_serves_a_model_beside_a_folder_of_polars(tmp_path):
+    model, rows, port = make_model(wing_table()), wing_frame(3)[["Mach", "alpha"]], free_port()
+    model.save(tmp_path / "runs/table/model")
+    (tmp_path / "polars").mkdir()
+    command = re.search(r"^.*mlflow models serve .*$", (ROOT / "docs/running.md").read_text(), re.MULTILINE)[0]
+    body = json.dumps({"dataframe_records": rows.to_dict("records")})
+    with serving(command, tmp_path, port), closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("POST", "/invocations", body, {"Content-Type": "application/json"})
+        answer = json.load(connection.getresponse())
+    pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), model.predict(rows))
 
 
 def polar(reynolds):

@@ -32,6 +32,8 @@ from trainables.hashing import digest
 _RUN_STATUS = {Status.OK: "FINISHED", Status.DIVERGED: "FINISHED", Status.FAILED: "FAILED"}
 _CURVES = ("L_f", "L_c", "val_mse_curve")
 _PROGRESS_EVERY, _MOST_COLUMNS = 10.0, 6
+# Without the two variables, MLflow's server takes a folder such as polars/ for a library, and cannot start.
+_UI = "PYTHONSAFEPATH=1 UVICORN_APP_DIR=/ mlflow ui"
 _START = "import sys; sys.path[:] = sys.argv[1:]; import harness.runtime.mlflow_delivery as d; d.serve()"
 
 
@@ -186,10 +188,10 @@ class Tracker(Observer):
             return provenance.redact(uri).rstrip("/") + page
         out = str(Path(spec.out).expanduser())
         if not uri and re.search("[?%#]", out):  # which a URI would read as its own signs
-            command = f"cd {shlex.quote(out)} && mlflow ui --backend-store-uri sqlite:///mlflow.db"
+            command = f"cd {shlex.quote(out)} && {_UI} --backend-store-uri sqlite:///mlflow.db"
         else:
             store = provenance.redact(uri) if uri else f"sqlite:///{out}/mlflow.db"
-            command = f"mlflow ui --backend-store-uri {shlex.quote(store)}"
+            command = f"{_UI} --backend-store-uri {shlex.quote(store)}"
         return f"{command}   then open http://127.0.0.1:5000{page}"
 
 
