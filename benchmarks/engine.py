@@ -126,7 +126,7 @@ def _all() -> list[Row]:
             found += [row(name, way, value, "steps/s") for way, value in rates.items()]
             found += [row(name, "over JAX", rates["product"] / rates["JAX"], "×")] if "JAX" in rates else []
     paper = 6 * 128 * 4 * (3 * 64 + 2 * 64 * 64 + 64) / 1e9
-    return [*found, row("limit for the first: a large sgemm", "product", large_product() / paper, "steps/s")]
+    return [*found, row("the first, at the rate of a large sgemm", "product", large_product() / paper, "steps/s")]
 
 
 def measure() -> list[Row]:
