@@ -99,10 +99,14 @@ def rare_predictions(known: np.ndarray, asked: np.ndarray) -> list[np.ndarray]:
     return np.split(in_tail(known, np.vstack([known, asked])), [len(known)])
 
 
-def widened(half: np.ndarray, guess: np.ndarray, beyond: np.ndarray, span: np.ndarray, level: float) -> np.ndarray:
+def widened(
+    half: np.ndarray, guess: np.ndarray, beyond: np.ndarray, past_ranges: np.ndarray, span: np.ndarray, level: float
+) -> np.ndarray:
     """`half` [rows, outputs], widened where no held-out row can vouch for it.
 
     It allows for a standard error of `guess` at least, and grows with the distance `beyond` [rows] the data.
+    It grows `past_ranges` [rows] too: a small table tolerates such rows, but has held out too few of them to tell.
     """
     normal, away = NormalDist().inv_cdf((1 + level) / 2), beyond[:, None]
-    return np.maximum(half, normal * guess) * (1 + 10 * away) + normal * span * away**2 / (1 + 2 * away)
+    growth = 1 + 10 * np.maximum(beyond, past_ranges)[:, None]
+    return np.maximum(half, normal * guess) * growth + normal * span * away**2 / (1 + 2 * away)

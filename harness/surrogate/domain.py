@@ -97,12 +97,22 @@ class Domain:
         """As `distance`, less the overshoot that new cases of the same kind must be expected to have."""
         return self._overshoot(x, self.extents + self.tolerances) + self._depth(x)
 
-    def _overshoot(self, x: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        slack = np.minimum(_FLOAT32 * self._size / self._span, _MOST_SLACK) + _ROUND_OFF
+    def past_ranges(self, x: np.ndarray) -> np.ndarray:
+        """How far each row lies past the inputs' ranges, as the RMS over the inputs."""
+        return self._past_box(x) / np.sqrt(len(self.low))
+
+    @cached_property
+    def _slack(self) -> np.ndarray:
+        return np.minimum(_FLOAT32 * self._size / self._span, _MOST_SLACK) + _ROUND_OFF
+
+    def _past_box(self, x: np.ndarray) -> np.ndarray:
         points = self.unit(x)
+        return np.linalg.norm(points - points.clip(-self._slack, self.unit(self.high) + self._slack), axis=1)
+
+    def _overshoot(self, x: np.ndarray, limits: np.ndarray) -> np.ndarray:
         if not len(self.directions):
-            return np.linalg.norm(points - points.clip(-slack, self.unit(self.high) + slack), axis=1)
-        return envelope.overshoot(points, self.directions, limits + abs(self.directions) @ slack)
+            return self._past_box(x)
+        return envelope.overshoot(self.unit(x), self.directions, limits + abs(self.directions) @ self._slack)
 
     def _depth(self, x: np.ndarray) -> np.ndarray:
         boxed = x.clip(self.low, self.high)

@@ -141,7 +141,8 @@ class Surrogate:
         y, disagreement, among_parts = self.module.predict_with_spreads(x)
         stray = self._calibration.stray_factor * off_polynomials(self.module.predict, self._domain, x, y)
         half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
-        half = widened(half, np.hypot(among_parts, stray), self._domain.beyond(x), self._calibration.span, level)
+        distances = self._domain.beyond(x), self._domain.past_ranges(x)
+        half = widened(half, np.hypot(among_parts, stray), *distances, self._calibration.span, level)
         return y, *self._calibration.bounds(y, half)
 
     @on_whole_fields

@@ -73,6 +73,15 @@ def test_intervals_widen_away_from_the_data(wing):
     assert (widths[2] > 10 * widths[0]).all()
 
 
+def test_intervals_widen_past_a_small_tables_range_before_a_row_is_outside():
+    model = make_model(wing_table(20), {"name": "rbf"})
+    (low, high), mach = model.bounds[0], np.mean(model.bounds[1])
+    rows = [[high, mach], [high + 0.07 * (high - low), mach]]
+    at_edge, past_it = model.uncertainty(rows)
+    assert not model.outside(rows).any()
+    assert (past_it > 1.3 * at_edge).all()
+
+
 @pytest.mark.parametrize(("lines", "axis"), [(np.linspace(1, 3, 9), np.asarray), (np.logspace(4, 8, 9), np.log)])
 def test_a_swing_between_grid_lines_is_found_and_a_smooth_model_is_not_doubted(lines, axis):
     domain, ends = Domain.learn(grid(lines, np.linspace(0, 1, 300))), axis(lines)[[0, -1]]
