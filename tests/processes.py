@@ -105,6 +105,11 @@ def free_port():
         return server.getsockname()[1]
 
 
+def activated():
+    """The environment of a shell in which this Python's commands come first."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
 def mlflow_server(folder, port):
     stores = f"--backend-store-uri sqlite:///{folder}/server.db --artifacts-destination {folder}/artifacts"
     return serving(f"mlflow server {stores}", folder, port)
@@ -114,8 +119,7 @@ def mlflow_server(folder, port):
 def serving(command, folder, port):
     """One of MLflow's servers, from its shell command."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = activated() | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     command += f" --host 127.0.0.1 --port {port} --workers 1"
     server = psutil.Popen(command, shell=True, cwd=folder, env=environment, **quiet)
 

@@ -1,7 +1,6 @@
 """The manual's own commands and Python, run as they stand but for shorter searches."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.processes import free_port, serving
+from tests.processes import activated, free_port, serving
 from tests.reading.test_records import su2
 from tests.reading.test_zones import vspaero_loads
 from tests.surrogate.making import make_model, wing_at, wing_frame, wing_table
@@ -52,9 +51,8 @@ def follow(folder, *pages):
                 program += [f"subprocess.run({command!r}, shell=True, check=True)" for command in commands]
         if page == "docs/model.md":  # its last example fits a model of its own
             program.append("model = harness.load('runs/table/model')")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
-        [sys.executable, "-c", "\n".join(program)], cwd=folder, env=environment, capture_output=True, text=True
+        [sys.executable, "-c", "\n".join(program)], cwd=folder, env=activated(), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
