@@ -76,6 +76,7 @@ class GradientGPSettings(Settings):
     """A Gaussian process for each output, conditioned on its values and its gradients."""
 
     code = "trainables.families.gp_gradients:GradientGP"
+    revision = 2
     uses_gradients = True
     row_limit = 2500
     input_limit: ClassVar[int] = 300
