@@ -89,6 +89,11 @@ def designs_at_two_points(rng):
     return stacked([{"a": a, "b": b, "c": c, "Mach": [0.7, 0.8]} for a, b, c in rng.random((40, 3))])
 
 
+def catalogue_at_scattered_conditions(rng):
+    sizes = [(d, p) for d in range(8, 15) for p in range(3, 11) if abs(p - 0.6 * d) < 1.2]
+    return stacked([{"D": d, "P": p, "J": rng.random(9), "N": rng.uniform(3e3, 7e3, 9)} for d, p in sizes])
+
+
 def near_repeats(rng):
     points = rng.random((30, 3))
     return stacked([dict(zip("abc", (p + 3e-4 * rng.standard_normal((3, 3))).T, strict=True)) for p in points])
@@ -110,6 +115,10 @@ def one_input(rng):
 def scatter_with_discrete_inputs(rng):
     discrete = {"blades": rng.integers(2, 8, 400), "flap": rng.choice([0, 10, 20], 400)}
     return each_row(a=rng.random(400), b=rng.random(400), **discrete)
+
+
+def scatter_with_rare_discrete_values(rng):
+    return each_row(a=rng.random(400), b=rng.random(400), c=rng.geometric(0.4, 400), d=rng.geometric(0.4, 400))
 
 
 def full_grid(_):
@@ -138,11 +147,13 @@ def screening_design(rng):
         polars_at_one_jittering_reynolds,
         designs_with_polars_at_several_speeds,
         designs_at_two_points,
+        catalogue_at_scattered_conditions,
         near_repeats,
         a_few_reruns,
         plain_scatter,
         one_input,
         scatter_with_discrete_inputs,
+        scatter_with_rare_discrete_values,
         full_grid,
         sample_of_a_grid,
         screening_design,

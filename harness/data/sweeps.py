@@ -53,6 +53,13 @@ class Sweeps:
         return cases >= 8 and sum(self.inputs.level_count(name) >= 0.6 * cases for name in self.fixed) >= 2
 
     @property
+    def are_a_catalogue(self) -> bool:
+        """Whether few of the fixed inputs' combinations occur, and each often, as with sizes of propeller."""
+        numeric = sum(not self.inputs.is_label(name) for name in self.fixed)
+        rows = np.bincount(self.groups[representatives(self.inputs.repeats)], minlength=count(self.groups))
+        return numeric >= 2 and len(rows) >= 8 and self.fill < 0.5 and bool(np.quantile(rows, 0.25) >= 4)
+
+    @property
     def fill(self) -> float:
         """The share of all combinations of the fixed inputs' levels that occur."""
         return count(self.groups) / prod(map(self.inputs.level_count, self.fixed))
@@ -80,7 +87,9 @@ class Sweeps:
     @property
     def are_plain(self) -> bool:
         """Whether they are more than what a discrete input makes of any scatter."""
-        if self.are_scattered or self.are_stepped or (self.length >= 3 and self.share_their_points):
+        if self.are_scattered or self.are_a_catalogue or self.are_stepped:
+            return True
+        if self.length >= 3 and self.share_their_points:
             return True
         if len(self.swept) > 1 or self.inputs.is_label(self.swept[0]) or self.length < 4:
             return False
