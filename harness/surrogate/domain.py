@@ -52,7 +52,7 @@ class Domain:
             sweep_reach = holes.reaches(points[:, swept], cases, holes.spacing(points[:, swept]))
         reach = holes.reaches(points, cases, spacings)
 
-        directions = envelope.choose_directions(points)
+        directions = envelope.choose_directions(points, cases.max() + 1)
         tolerances = envelope.tolerances(points, cases, directions)
         along_axes = tolerances[: 2 * x.shape[1]].reshape(2, -1)
         along_axes.clip(max=[0 if was_chosen(column) else MOST_OVERSHOOT for column in anchors.T], out=along_axes)

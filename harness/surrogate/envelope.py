@@ -14,10 +14,11 @@ LEFT_OUT_INSIDE = 0.94  # the share of rows that must be within the envelope of 
 _ANGLES, _PAIRS, _RANDOM = 32, 10, 128
 _LEAST_GAP = 0.01
 _FEW_CASES = 10  # with this many, the factor is itself so unsure that it is doubled
+_FEWEST_CASES = 5  # fewer are no sample: a study holds out their single rows
 _CHUNK_ROWS = 2_048
 
 
-def choose_directions(points: np.ndarray) -> np.ndarray:
+def choose_directions(points: np.ndarray, cases: int) -> np.ndarray:
     """Unit vectors [directions, features]: each axis up, each axis down, and then the slanted ones."""
     axes, varying = np.eye(points.shape[1]), np.flatnonzero(np.ptp(points, axis=0) > 0)
     found = [axes, -axes]
@@ -27,7 +28,8 @@ def choose_directions(points: np.ndarray) -> np.ndarray:
         angles = np.array([2 * np.pi * n / _ANGLES for n in range(_ANGLES) if 4 * n % _ANGLES])
         found += [np.column_stack([np.cos(angles), np.sin(angles)]) @ axes[varying[list(pair)]] for pair in pairs]
         found.append(np.random.default_rng(0).standard_normal((_RANDOM, len(varying))) @ axes[varying])
-        if len(points) > 10 * len(varying):  # these show a constraint among many inputs; fewer rows would invent one
+        # These show a constraint among many inputs. Fewer rows or cases would invent one.
+        if min(len(points) / 10, cases / 3) > len(varying):
             principal = np.linalg.eigh(np.cov(points[:, varying].T))[1].T @ axes[varying]
             found += [principal, -principal]
     directions = np.vstack(found)
@@ -52,13 +54,14 @@ def tolerances(points: np.ndarray, cases: np.ndarray, directions: np.ndarray) ->
     """[directions]: how far past the training cases a new one may be expected."""
     order = np.argsort(cases)
     starts = np.unique(cases[order], return_index=True)[1]
-    if len(starts) < OUTERMOST + 2:
+    if len(starts) < _FEWEST_CASES:
         return np.zeros(len(directions))
+    outermost = min(OUTERMOST + 2, len(starts))
     tolerance, needed = np.empty(len(directions)), np.zeros(len(points))
     for number, direction in enumerate(directions):
         heights = (points @ direction)[order]
         peaks = np.maximum.reduceat(heights, starts) if len(starts) < len(heights) else heights
-        top = np.sort(np.partition(peaks, -OUTERMOST - 2)[-OUTERMOST - 2 :])[::-1]
+        top = np.sort(np.partition(peaks, -outermost)[-outermost:])[::-1]
         past = heights > top[1]  # the rows that overshoot when their case is left out
         needed[past] = np.maximum(needed[past], (heights[past] - top[1]) / max(top[1] - top[-1], _LEAST_GAP))
         tolerance[number] = top[0] - top[-2]

@@ -40,6 +40,15 @@ def test_few_new_fields_are_outside_but_the_inside_of_their_body_is():
     assert np.mean(shares) < 0.12
 
 
+@pytest.mark.parametrize(("cases", "conditions"), [(5, 2), (8, 9), (12, 12), (20, 18), (40, 12)])
+def test_few_new_polars_are_outside_when_designs_have_many_parameters(cases, conditions):
+    rng, angles, shares = np.random.default_rng(0), np.linspace(0, 10, 20)[:, None], []
+    for _ in range(6):
+        x, numbers = swept(rng.random((cases, conditions)), angles)
+        shares.append(outside(x, swept(rng.random((30, conditions)), angles)[0], numbers).mean())
+    assert np.mean(shares) < 0.15
+
+
 def test_near_repeats_do_not_shrink_the_domain():
     rng = np.random.default_rng(0)
     x = rng.random((25, 2)).repeat(8, 0) + rng.normal(0, 1e-7, (200, 2))
