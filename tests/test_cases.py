@@ -129,6 +129,12 @@ def sample_of_a_grid(rng):
     return full_grid(rng).sample(frac=rng.uniform(0.1, 0.9), random_state=rng).sort_index()
 
 
+def coarse_grid_within_an_envelope(_):
+    angles = {0.2: [-2, 6, 16], 0.6: [-2, 6, 16], 0.85: [-2, 6], 0.9: [-2, 13]}
+    rows = [(height, mach, alpha) for height in range(5) for mach in angles for alpha in angles[mach]]
+    return pd.DataFrame(rows, columns=["h", "Mach", "alpha"])
+
+
 def screening_design(rng):
     return pd.DataFrame(rng.integers(3, size=(120, 14)), columns=list("abcdeghklopquw")).drop_duplicates()
 
@@ -156,6 +162,7 @@ def screening_design(rng):
         scatter_with_rare_discrete_values,
         full_grid,
         sample_of_a_grid,
+        coarse_grid_within_an_envelope,
         screening_design,
     ],
 )

@@ -79,7 +79,8 @@ class Sweeps:
         """Whether the fixed inputs are stepped through about as finely as the swept ones."""
         numeric = [name for name in self.fixed if not self.inputs.is_label(name)]
         finest = max(numeric, key=self.inputs.level_count, default=None)
-        if finest is None or self.fill < 0.5 or self.length >= _FINER * self.inputs.level_count(finest):
+        steps = min(self.length, max(map(self.inputs.level_count, self.swept)))
+        if finest is None or self.fill < 0.5 or steps >= _FINER * self.inputs.level_count(finest):
             return False
         lines = self.inputs.frame[[finest]].iloc[representatives(self.inputs.levels(finest))]
         return len(lines) < 20 or _between_neighbours(lines).mean() >= 0.65
