@@ -11,7 +11,7 @@ from trainables.families import family, gp_average, gp_gradient_solver, multifid
 from trainables.families.gp_gradient_process import GradientProcess, Observations, prior
 from trainables.families.gp_kernels import skew, skew_slope, unskew
 from trainables.families.gp_sampling import langevin
-from trainables.model import fit_alone
+from trainables.model import Model, fit_alone
 from trainables.task import Rows, Task
 
 
@@ -67,6 +67,24 @@ def test_averaged_likelihood_is_a_normal_density_with_the_right_gradient():
     assert -loss.item() - 7.5 * np.log(2 * np.pi) == pytest.approx(density(z), abs=1e-5)
     slope = (density(z - 1e-5 * direction) - density(z + 1e-5 * direction)) / 2e-5
     assert (gradient * direction).sum().item() == pytest.approx(slope, rel=1e-4)
+
+
+def test_averaged_variance_is_that_of_draws_from_the_posterior():
+    rows = rows_of(wave, 20)
+    rows = replace(rows, y=100 * rows.y + np.random.default_rng(0).normal(size=(20, 1)))
+    settings = family("gp_average")(iterations=20)
+    model = Model(settings, fit_alone(Task(settings, 0, rows, rows[:2], np.ones(1))).arrays)
+    x, core = rows_of(wave, 6, seed=1).x, model.core
+
+    process = gp_average.Process(dict(core.named_buffers()))
+    both = process.embed(torch.cat([core.centres, (model.inputs(torch.tensor(x)) - core.origin) / core.spread]))
+    joint = process.parts(both, both)[2] + process.noise * torch.eye(26)
+    known, across, new = joint[..., :20, :20], joint[..., 20:, :20], joint[..., 20:, 20:]
+    deviations = (new - across @ torch.linalg.solve(known, across.mT)).diagonal(0, -2, -1).sqrt()[..., None]
+    drawn = unskew(across @ core.weights + deviations * normal(*deviations.shape[:-1], 2000), process.output_skew)[0]
+    mean, square = (core.shares[0] @ (drawn**power).mean(2) for power in (1, 2))
+    expected = (square - mean**2) * (core.size * model.outputs.span) ** 2
+    np.testing.assert_allclose(model.variance(x)[:, 0], expected, rtol=0.1)
 
 
 def test_averaging_beats_the_likeliest_process_on_a_ridge_in_many_inputs():

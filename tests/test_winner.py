@@ -11,6 +11,7 @@ from harness.study.store import Store
 from harness.surrogate.domain import Domain
 from tests.studies import run_here, write_study
 from tests.surrogate.making import grid, wing_frame
+from trainables.families.classical_settings import AveragedGPSettings
 
 RBF = {"family": "rbf", "kernel": ["cubic", "quintic", "thin_plate_spline"]}
 
@@ -92,6 +93,25 @@ def test_on_a_grid_the_error_between_its_lines_is_stated(tmp_path):
     real = real_rmse(model, table(np.random.default_rng(0).random((1000, 2))))["y"]
     assert "grid's lines" in model.expected.basis
     assert 0.5 < model.expected.outputs["y"].between_lines / real < 2
+
+
+def test_between_the_lines_of_a_coarse_grid_the_error_is_less_than_at_a_missing_node(tmp_path):
+    def table(x):
+        return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": np.sin(5 * x[:, 0]) * np.exp(x[:, 1])})
+
+    _, _, model = run(tmp_path, table(grid(*[np.linspace(0, 1, 7)] * 2)), {"RBF": {"family": "rbf"}}, refit=True)
+    real, stated = real_rmse(model, table(np.random.default_rng(0).random((1000, 2))))["y"], model.expected.outputs["y"]
+    assert 0.5 < stated.between_lines / real < 2 < stated.rmse / real
+
+
+def test_the_models_own_variance_brings_a_few_exact_runs_headline_nearer_the_truth(tmp_path, monkeypatch):
+    def stated_over_real(folder):
+        _, _, model = run(folder, wing_frame(10), {"GP": {"family": "gp_average", "iterations": 40}}, refit=True)
+        return pd.Series(model.expected_rmse) / real_rmse(model, wing_frame(500, 1))
+
+    with_variance = stated_over_real(tmp_path / "with")
+    monkeypatch.setattr(AveragedGPSettings, "has_variance", False)
+    assert abs(np.log(with_variance)).mean() < 0.8 * abs(np.log(stated_over_real(tmp_path / "without"))).mean()
 
 
 def test_the_shortlist_has_the_best_of_each_model_and_output_and_the_simplest():

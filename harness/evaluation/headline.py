@@ -32,11 +32,22 @@ class Headline(Schema):
     cases: int
     level: float = LEVEL
 
-    def on_grid(self, further: np.ndarray) -> "Headline":
-        """With the RMSE between the grid's lines, where each output has a `further` error."""
+    @property
+    def rmse(self) -> np.ndarray:
+        return np.array([error.rmse for error in self.outputs.values()])
+
+    def scaled(self, factors: np.ndarray) -> "Headline":
+        """Each output's figure and range, times its factor."""
         outputs = {
-            name: error.model_copy(update={"between_lines": float(np.hypot(error.rmse, extra))})
-            for (name, error), extra in zip(self.outputs.items(), further, strict=True)
+            name: OutputError(rmse=error.rmse * factor, low=error.low * factor, high=error.high * factor)
+            for (name, error), factor in zip(self.outputs.items(), factors, strict=True)
+        }
+        return self.model_copy(update={"outputs": outputs})
+
+    def with_between_lines(self, rmse: np.ndarray) -> "Headline":
+        outputs = {
+            name: error.model_copy(update={"between_lines": float(between)})
+            for (name, error), between in zip(self.outputs.items(), rmse, strict=True)
         }
         return self.model_copy(update={"outputs": outputs})
 

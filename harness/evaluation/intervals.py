@@ -1,18 +1,20 @@
 """Intervals: the local scale of the error, times the factor that covers the held-out cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
 
 from harness.evaluation.error_scale import ErrorScale
+from harness.evaluation.own_variance import second_opinion, weight_of_variance
 from trainables.rarity import in_tail
 
 MAX_ROWS = 20_000
 FREEDOM, _MEAN_ROOT = 4, 0.8986  # scores are taken to follow Student's t with this freedom; its mean of sqrt(|t|)
 _PRIOR_MISSES = 3  # that shape is worth as much as this many scores seen beyond the level
 _LEAST_TAIL_ROWS = 30
+_OWN_SCALE = 0.85  # of that Student's t, in the standard deviations that a model expects of itself
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Calibration(ErrorScale):
     scores: np.ndarray  # [rows, outputs]: the saved model's errors to expect, over their scale
     cases: np.ndarray  # []: their number
     least: np.ndarray  # [outputs]: for an output that spans decades, its value nearest to 0; otherwise 0
+    variance_weight: np.ndarray = field(default_factory=lambda: np.array(0.0))  # []: of the model's own variance
     # How far a model strays between grid lines is one draw of its error there, and may be small by chance.
     stray_factor: ClassVar[float] = 1.5
 
@@ -46,7 +49,8 @@ class Calibration(ErrorScale):
         scale, scores = ErrorScale.learn(points[kept], predicted, errors, disagreement, cases[kept], knees)
         # Members that are better also disagree less, so the scale already holds that part of the gain.
         scores *= held_out.optimism * held_out.gain ** (1 - scale.powers[:, -1])
-        return cls(**vars(scale), scores=scores, cases=np.array(len(np.unique(cases[kept]))), least=least)
+        count, weight = np.array(len(np.unique(cases[kept]))), np.array(weight_of_variance(*points.shape))
+        return cls(**vars(scale), scores=scores, cases=count, least=least, variance_weight=weight)
 
     @property
     def highest_level(self) -> float:
@@ -110,3 +114,10 @@ def widened(
     normal, away = NormalDist().inv_cdf((1 + level) / 2), beyond[:, None]
     growth = 1 + 10 * np.maximum(beyond, past_ranges)[:, None]
     return np.maximum(half, normal * guess) * growth + normal * span * away**2 / (1 + 2 * away)
+
+
+def with_own_spread(half: np.ndarray, own: np.ndarray, weight: float | np.ndarray, level: float) -> np.ndarray:
+    """`half` [rows, outputs], moved towards the half width that the model's `own` standard deviation gives."""
+    from scipy.special import stdtrit
+
+    return half * second_opinion(half, _OWN_SCALE * stdtrit(FREEDOM, (1 + level) / 2) * own, weight)

@@ -60,11 +60,13 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
 def _headline(plan: Plan, assessment: Assessment, refitted: bool) -> Headline:
     table, dataset = plan.table, plan.datasets[plan.reference]
     split = dataset.split
-    if split.grid:
-        return assessment.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
     one_row_each = np.unique(split.cases, return_index=True)[1]
     nearness = nearness_of_new(dataset.rows.x[one_row_each][:, conditions_of(table, split)])
-    return assessment.headline(table.outputs, split.noun, refitted, nearness)
+    anywhere = assessment.headline(table.outputs, split.noun, refitted, nearness)
+    if not split.grid:
+        return anywhere
+    on_lines = assessment.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
+    return on_lines.with_between_lines(anywhere.rmse)
 
 
 def _name(fit: Fit) -> str:

@@ -22,22 +22,27 @@ def discrete_columns(domain: Domain, labelled: np.ndarray) -> np.ndarray:
 def candidates(
     domain: Domain, discrete: np.ndarray, swept: np.ndarray, wanted: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows [rows, features], and the case of each. A swept case borrows some points from the nearest training case."""
-    rng, anchors = np.random.default_rng(seed), domain.anchors
-    if swept.any():
-        _, first, sizes = np.unique(domain.cases, return_index=True, return_counts=True)
-        known = np.where(swept, domain.low, np.where(discrete, anchors[first], case_means(anchors, domain.cases)))
-        known = known.clip(domain.low, domain.high)  # a mean can round to just past them
-        drawn = _draw(domain, known, discrete | swept, max(LEAST_ROWS // ROWS_A_CASE, CHOICES * wanted), rng)
-        cases = np.arange(len(drawn)).repeat(ROWS_A_CASE)
-        lender = nearest(tree_of(domain.unit(known)), domain.unit(drawn), 1)[1][cases, 0]
-        borrowed = np.argsort(domain.cases)[(sizes.cumsum() - sizes)[lender] + rng.integers(sizes[lender])]
-        x = np.where(swept, anchors[borrowed], drawn[cases])
-    else:
-        x = _draw(domain, anchors, discrete, max(LEAST_ROWS, CHOICES * wanted), rng)
-        cases = np.arange(len(x))
+    """Rows [rows, features] to choose `wanted` cases from, and the case of each."""
+    count = max(LEAST_ROWS // (ROWS_A_CASE if swept.any() else 1), CHOICES * wanted)
+    x, cases = draw_cases(domain, discrete, swept, count, seed)
     inside = _inside(domain, x, ~discrete)
     return x[inside], cases[inside]
+
+
+def draw_cases(
+    domain: Domain, discrete: np.ndarray, swept: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows like the table's, and the case of each. A swept case borrows some points from the nearest training case."""
+    rng, anchors = np.random.default_rng(seed), domain.anchors
+    if not swept.any():
+        return _draw(domain, anchors, discrete, count, rng), np.arange(count)
+    _, first, sizes = np.unique(domain.cases, return_index=True, return_counts=True)
+    known = np.where(swept, domain.low, np.where(discrete, anchors[first], case_means(anchors, domain.cases)))
+    known = known.clip(domain.low, domain.high)  # a mean can round to just past them
+    drawn, cases = _draw(domain, known, discrete | swept, count, rng), np.arange(count).repeat(ROWS_A_CASE)
+    lender = nearest(tree_of(domain.unit(known)), domain.unit(drawn), 1)[1][cases, 0]
+    borrowed = np.argsort(domain.cases)[(sizes.cumsum() - sizes)[lender] + rng.integers(sizes[lender])]
+    return np.where(swept, anchors[borrowed], drawn[cases]), cases
 
 
 def _draw(domain: Domain, known: np.ndarray, kept: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +13,10 @@ from torch import Tensor, nn
 from harness.evaluation.moments import mixed
 from trainables.families import family
 from trainables.model import Model
+from trainables.settings import Settings
 from trainables.task import Arrays
+
+_LEAST_SAY = 1e-6  # a part that an output does not use still gives its variance, if no other can
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,15 @@ class Part:
     weights: np.ndarray  # [outputs]
 
 
+class Spreads(NamedTuple):
+    """A prediction, and three signs of its error, each [rows, outputs]."""
+
+    predicted: np.ndarray
+    disagreement: np.ndarray  # the standard deviation among members
+    among_parts: np.ndarray  # the standard error that all the parts betray
+    own: np.ndarray  # the standard deviation that the model expects of itself; NaN if no part has a variance
+
+
 class Ensemble(nn.Module):
     """The weighted sum of its parts: float64 [rows, features] to float64 [rows, outputs], in physical units."""
 
@@ -35,6 +48,8 @@ class Ensemble(nn.Module):
         settings = [family(part.family)(**part.settings) for part in parts]
         self.parts = list(parts)
         self.smooth = all(each.smooth for each in settings)
+        self._with_variance = [_variance_counts(each, settings) for each in settings]
+        self.has_variance = any(self._with_variance)
         self.fits = nn.ModuleList(Model(each, part.arrays) for each, part in zip(settings, parts, strict=True))
         member = np.array([settings.index(each) for each in settings])  # a member's parts have the same settings
         self._members = [np.flatnonzero(member == first) for first in np.unique(member)]
@@ -54,8 +69,7 @@ class Ensemble(nn.Module):
         """[rows, outputs, features]."""
         return reduce(np.add, (fit.jacobian(x) * weights[:, None] for fit, weights in self._weighted_fits()))
 
-    def predict_with_spreads(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The prediction, the standard deviation among members, and the standard error that all the parts betray."""
+    def predict_with_spreads(self, x: np.ndarray) -> Spreads:
         weights = self.weights.cpu().numpy()
         each = np.stack([fit.predict(x) for fit, _ in self._weighted_fits()])
         mean, among_parts = mixed(each, weights)
@@ -64,4 +78,24 @@ class Ensemble(nn.Module):
             mixed(each[parts], weights[parts] / np.where(total > 0, total, 1))[0]
             for parts, total in zip(self._members, totals, strict=True)
         ]
-        return mean, mixed(np.stack(means), totals)[1], among_parts / np.sqrt(np.maximum((weights > 0).sum(0) - 1, 1))
+        disagreement = mixed(np.stack(means), totals)[1]
+        among_parts /= np.sqrt(np.maximum((weights > 0).sum(0) - 1, 1))
+        return Spreads(mean, disagreement, among_parts, np.hypot(disagreement, np.sqrt(self._variance(x))))
+
+    def _variance(self, x: np.ndarray) -> np.ndarray:
+        """[rows, outputs]: the weighted mean of the parts' own variances. It is NaN for an output that has none."""
+        total, weight = np.zeros((2, len(x), self.weights.shape[1]))
+        for fit, weights in compress(self._weighted_fits(), self._with_variance):
+            variance = fit.variance(x)
+            share = np.isfinite(variance) * (weights + _LEAST_SAY)
+            total, weight = total + share * np.nan_to_num(variance), weight + share
+        return total / np.where(weight > 0, weight, np.nan)
+
+
+def _variance_counts(part: Settings, parts: Sequence[Settings]) -> bool:
+    """A part that lacked the gradients or cheap tables of another would overstate the ensemble's error."""
+
+    def knows_more(settings: Settings) -> bool:
+        return settings.uses_gradients or settings.uses_cheap_tables
+
+    return part.has_variance and (knows_more(part) or not any(map(knows_more, parts)))

@@ -13,16 +13,16 @@ import pandas as pd
 from harness.data.splits import Split
 from harness.data.table import Table
 from harness.evaluation.headline import Headline, headline
-from harness.evaluation.intervals import Calibration, HeldOut, widened
-from harness.evaluation.moments import rms
+from harness.evaluation.intervals import Calibration, HeldOut, widened, with_own_spread
 from harness.surrogate import exports, suggestions
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
+from harness.surrogate.expected_error import on_grid, with_own_variance
 from harness.surrogate.field import Field, on_whole_fields, suggest_cases
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, section_of, write_folder
 from harness.surrogate.format1 import Format1Calibration
-from harness.surrogate.grid_lines import between_lines, off_polynomials
+from harness.surrogate.grid_lines import off_polynomials
 from harness.surrogate.notebook import summary_html
 from harness.surrogate.predictor import Predictor
 from trainables.decades import spans_decades
@@ -31,8 +31,6 @@ from trainables.families import family
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_GRID_PROBES = 400
 
 
 class Surrogate:
@@ -86,15 +84,13 @@ class Surrogate:
         stated = expected or headline(held_out.predicted - y[rows], cases[rows], table.outputs, "cases")
         parts = [part for part in parts if np.any(part.weights)]
         model = cls(parts, columns, domain, calibration, stated, Field.of(table))
+        weight = float(calibration.variance_weight)
         if expected and split and split.grid:
-            model.expected = expected.on_grid(model._error_between_lines(split.grid))
+            grid = [table.features.index(name) for name in split.grid]
+            model.expected = on_grid(expected, model.module, domain, grid, weight)
+        elif expected:
+            model.expected = with_own_variance(expected, model.module, domain, columns.labelled, weight)
         return model
-
-    def _error_between_lines(self, inputs: Sequence[str]) -> np.ndarray:
-        """[outputs]: the RMS of the error that the model itself betrays between the grid lines of these inputs."""
-        x = between_lines(self._domain, [self.features.index(name) for name in inputs], _GRID_PROBES, every_column=True)
-        y, _, among_parts = self.module.predict_with_spreads(x)
-        return rms(np.hypot(among_parts, off_polynomials(self.module.predict, self._domain, x, y)))
 
     def __repr__(self) -> str:
         return f"Surrogate(inputs={self.inputs}, outputs={self.outputs}, parts={[part.family for part in self.parts]})"
@@ -138,11 +134,12 @@ class Surrogate:
         """The prediction, and its lower and upper bounds, in one pass over an array [rows, features]."""
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
-        y, disagreement, among_parts = self.module.predict_with_spreads(x)
+        y, disagreement, among_parts, own = self.module.predict_with_spreads(x)
         stray = self._calibration.stray_factor * off_polynomials(self.module.predict, self._domain, x, y)
         half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
         distances = self._domain.beyond(x), self._domain.past_ranges(x)
         half = widened(half, np.hypot(among_parts, stray), *distances, self._calibration.span, level)
+        half = with_own_spread(half, own, self._calibration.variance_weight, level)
         return y, *self._calibration.bounds(y, half)
 
     @on_whole_fields

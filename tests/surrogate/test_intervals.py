@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from harness.data.burgers import velocity
-from harness.surrogate import HeldOut, Surrogate
+from harness.evaluation.own_variance import second_opinion, weight_of_variance
+from harness.surrogate import HeldOut, Surrogate, load
 from harness.surrogate.domain import Domain
+from harness.surrogate.ensemble import Ensemble
 from harness.surrogate.grid_lines import off_polynomials
 from tests.surrogate.making import grid, make_model, table_of, train_part, wing_table
 from trainables.errors import UserError
@@ -80,6 +82,38 @@ def test_intervals_widen_past_a_small_tables_range_before_a_row_is_outside():
     at_edge, past_it = model.uncertainty(rows)
     assert not model.outside(rows).any()
     assert (past_it > 1.3 * at_edge).all()
+
+
+def test_a_models_own_variance_widens_its_intervals_in_a_gap_that_no_held_out_row_shows(tmp_path):
+    def wave(x):
+        return np.sin(14 * x[:, 0]) + x[:, 0]
+
+    x = np.random.default_rng(0).permutation(np.r_[0:0.4:12j, 0.62:1:12j])[:, None]
+    model, gap = make_model(table_of(x, wave(x)), {"name": "gp_average"}), np.linspace(0.47, 0.55, 20)[:, None]
+    beside = np.linspace(0.15, 0.3, 20)[:, None]
+    assert covered(model, gap, wave(gap)).all()
+    assert model.uncertainty(gap).mean() > 5 * model.uncertainty(beside).mean()
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).interval(gap), model.interval(gap))
+
+
+def test_a_variance_has_no_say_with_as_many_inputs_as_rows():
+    assert weight_of_variance(40, 50) == weight_of_variance(40, 40) == 0
+    assert 0 < weight_of_variance(40, 20) < weight_of_variance(40, 2) < weight_of_variance(10, 2) < 1
+
+
+def test_a_variance_has_no_say_beside_a_member_that_knows_more():
+    table, rows = wing_table(12), np.arange(12)
+    plain, informed = (
+        train_part(table, rows, name, weight=0.5, iterations=20) for name in ("gp_average", "gp_gradients")
+    )
+    assert np.isfinite(Ensemble([plain, plain]).predict_with_spreads(table.x).own).all()
+    assert np.isnan(Ensemble([plain, informed]).predict_with_spreads(table.x).own).all()
+
+
+def test_a_second_opinion_is_bounded_and_leaves_certainty_and_ignorance_alone():
+    held_out, own = np.array([[1, 4], [1, 1e9], [1, 0], [1, np.nan], [0, 1], [0, 0], [np.inf, 1]]).T
+    np.testing.assert_allclose(held_out * second_opinion(held_out, own, 0.5), [2, 10**0.5, 0.1**0.5, 1, 0, 0, np.inf])
 
 
 @pytest.mark.parametrize(("lines", "axis"), [(np.linspace(1, 3, 9), np.asarray), (np.logspace(4, 8, 9), np.log)])

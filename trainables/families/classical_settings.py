@@ -57,6 +57,7 @@ class AveragedGPSettings(Settings):
     code = "trainables.families.gp_average:AveragedGP"
     row_limit = 600
     baseline_rank = 1
+    has_variance = True
 
     input_scale: Scale = "auto"
     output_scale: Scale = "auto"

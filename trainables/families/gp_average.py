@@ -5,7 +5,7 @@ far off, so this family draws many answers from their posterior, and averages th
 skewed copy of the output is the sum of a quadratic trend, a smooth part, a rougher part and noise.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,12 +85,20 @@ class Process:
         inner = a.factors @ b.factors.mT
         return kernels, inner, kernels[0] + kernels[1] + a.terms @ b.terms.mT + inner * inner
 
+    def prior_variance(self, rows: Embedding) -> Tensor:
+        """The diagonal of that covariance."""
+        inner = rows.factors.square().sum(-1, keepdim=True)
+        return self.variances[0] + self.variances[1] + rows.terms.square().sum(-1, keepdim=True) + inner * inner
+
+    def add_noise(self, covariance: Tensor) -> Tensor:
+        covariance.diagonal(0, -2, -1).mul_(1 + JITTER).add_(self.noise[..., 0])
+        return covariance
+
     @torch.no_grad()
     def solve(self, rows: Embedding, target: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The weights, the negative log likelihood, and its gradient in `rows`, `variances`, `noise` and `target`."""
         kernels, inner, covariance = self.parts(rows, rows)
-        covariance.diagonal(0, -2, -1).mul_(1 + JITTER).add_(self.noise[..., 0])
-        inverse, half_log_det = inverse_and_half_log_det(covariance)
+        inverse, half_log_det = inverse_and_half_log_det(self.add_noise(covariance))
         weights = inverse @ target
         sensitivity = inverse.addcmul_(weights, weights.mT, value=-1)  # twice the derivative in the covariance
         by_place, by_variance = [], []
@@ -153,12 +161,39 @@ class AveragedMean(StandardisedMean):
         for name, values in Process(arrays).embed(self.centres)._asdict().items():
             self.register_buffer(name, values)
 
+    def _process_and_centres(self) -> tuple[Process, Embedding]:
+        return Process(dict(self.named_buffers())), Embedding(*(getattr(self, name) for name in Embedding._fields))
+
+    def _average(self, values: Tensor) -> Tensor:
+        """[outputs, draws, rows, 1] to [rows, outputs]."""
+        return (self.shares[:, None] @ values[..., 0])[:, 0].T
+
     def standardised(self, x: Tensor) -> Tensor:
-        process = Process(dict(self.named_buffers()))
-        centres = Embedding(*(getattr(self, name) for name in Embedding._fields))
+        process, centres = self._process_and_centres()
 
-        def average(rows: Tensor) -> Tensor:
+        def mean(rows: Tensor) -> Tensor:
             skewed = process.parts(process.embed(rows), centres)[2] @ self.weights
-            return (self.shares[:, None] @ unskew(skewed, process.output_skew)[..., 0])[:, 0].T
+            return self._average(unskew(skewed, process.output_skew))
 
-        return in_strips(average, x, self.weights.numel())
+        return in_strips(mean, x, self.weights.numel())
+
+    @cached_property
+    def _cholesky(self) -> Tensor:
+        process, centres = self._process_and_centres()
+        return torch.linalg.cholesky_ex(process.add_noise(process.parts(centres, centres)[2]))[0]
+
+    def variance(self, x: Tensor) -> Tensor:
+        """Of a new run: each draw's posterior variance and noise, and the variance between the draws' means."""
+        process, centres = self._process_and_centres()
+
+        def standardised(strip: Tensor) -> Tensor:
+            rows = process.embed(strip)
+            across = process.parts(rows, centres)[2]
+            explained = torch.linalg.solve_triangular(self._cholesky, across.mT, upper=False).square().sum(-2)
+            left = (process.prior_variance(rows) - explained[..., None]).nan_to_num().clip(min=0)
+            means = unskew(across @ self.weights, process.output_skew)
+            within = (left + process.noise) / skew_slope(means, process.output_skew).square()
+            between = (means - self._average(means).T[:, None, :, None]).square()
+            return self._average(within + between)
+
+        return self.size.square() * in_strips(standardised, (x - self.origin) / self.spread, self.weights.numel())
