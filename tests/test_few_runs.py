@@ -84,7 +84,9 @@ def test_averaged_variance_is_that_of_draws_from_the_posterior():
     drawn = unskew(across @ core.weights + deviations * normal(*deviations.shape[:-1], 2000), process.output_skew)[0]
     mean, square = (core.shares[0] @ (drawn**power).mean(2) for power in (1, 2))
     expected = (square - mean**2) * (core.size * model.outputs.span) ** 2
-    np.testing.assert_allclose(model.variance(x)[:, 0], expected, rtol=0.1)
+    predicted, variance = model.predict_with_variance(x)
+    np.testing.assert_allclose(variance[:, 0], expected, rtol=0.1)
+    np.testing.assert_allclose(predicted, model.predict(x), rtol=1e-12)
 
 
 def test_averaging_beats_the_likeliest_process_on_a_ridge_in_many_inputs():

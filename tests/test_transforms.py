@@ -130,7 +130,7 @@ class Offset(Estimator[OffsetSettings]):
     def module(self, arrays):
         module = torch.nn.Module()
         module.forward = lambda x: x.sum(1, keepdim=True) * 0
-        module.variance = lambda x: arrays["gap"].square().expand(len(x), -1)
+        module.with_variance = lambda x: (module(x), arrays["gap"].square().expand(len(x), -1))
         return module
 
 
@@ -139,4 +139,5 @@ def test_an_estimator_can_take_the_whole_task_and_give_figures_and_a_variance():
     task = replace(task, settings=OffsetSettings(outputs=["y1"]), cheap=(replace(task.train, y=task.train.y + 3),))
     outcome = fit_alone(task)
     assert outcome.figures == {"cases": 5, "slopes": 150, "val_jacobian_error": 1}
-    np.testing.assert_allclose(Model(task.settings, outcome.arrays).variance(task.train.x[:2]), [[np.nan, 9]] * 2)
+    _, variance = Model(task.settings, outcome.arrays).predict_with_variance(task.train.x[:2])
+    np.testing.assert_allclose(variance, [[np.nan, 9]] * 2)

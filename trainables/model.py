@@ -55,16 +55,13 @@ class Model(nn.Module):
         return y
 
     @torch.inference_mode()
-    def variance(self, x: np.ndarray) -> np.ndarray:
-        """[rows, outputs], if the settings say `has_variance`. Outputs that are not served have none: NaN."""
-        outputs, parts = self.outputs, []
-        for chunk in self._chunks(x):
-            scaled = self.inputs(chunk)
-            slope = outputs.slope(outputs.invert(self.core(scaled)).cpu().numpy())
-            parts.append(self.core.variance(scaled).cpu().numpy() / np.where(slope > 0, slope, np.inf) ** 2)
-        variance = np.full((len(x), self.transforms.output_count), np.nan)
-        variance[:, self.transforms.served] = np.concatenate(parts)
-        return variance
+    def predict_with_variance(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each [rows, outputs], if the settings say `has_variance`. An output that is not served has NaN for it."""
+        means, variances = zip(*(self.core.with_variance(self.inputs(chunk)) for chunk in self._chunks(x)), strict=True)
+        y, served = self.transforms.to_physical(torch.cat(means)).cpu().numpy(), self.transforms.served
+        slope, variance = self.outputs.slope(y[:, served]), np.full_like(y, np.nan)
+        variance[:, served] = torch.cat(variances).cpu().numpy() / np.where(slope > 0, slope, np.inf) ** 2
+        return y, variance
 
     @torch.inference_mode(False)
     @torch.enable_grad()

@@ -67,7 +67,7 @@ class Settings(Schema):
     savable: ClassVar[bool] = True  # whether a fit becomes a torch module that can join the winner
     uses_gradients: ClassVar[bool] = False  # whether it learns from the rows' gradients, where they have any
     uses_cheap_tables: ClassVar[bool] = False  # whether it learns from tables of lower fidelity; else it is given none
-    has_variance: ClassVar[bool] = False  # whether its module has `variance(x)`, its own measure of doubt
+    has_variance: ClassVar[bool] = False  # whether its module has `with_variance(x)`, its own measure of doubt
     baseline_rank: ClassVar[int] = 0  # on few cases, the family with the highest stands until another is shown better
     search_share: ClassVar[float] = 1  # of a timed search, beside a family that does as well; more for a specialist
     row_limit: ClassVar[int | None] = None  # the most training rows; a study leaves the model out above it

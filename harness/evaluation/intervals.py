@@ -116,7 +116,7 @@ def widened(
     return np.maximum(half, normal * guess) * growth + normal * span * away**2 / (1 + 2 * away)
 
 
-def with_own_spread(half: np.ndarray, own: np.ndarray, weight: float | np.ndarray, level: float) -> np.ndarray:
+def with_own_spread(half: np.ndarray, own: np.ndarray, weight: float, level: float) -> np.ndarray:
     """`half` [rows, outputs], moved towards the half width that the model's `own` standard deviation gives."""
     from scipy.special import stdtrit
 

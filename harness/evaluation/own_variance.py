@@ -16,7 +16,7 @@ def weight_of_variance(rows: int, inputs: int) -> float:
     return _MOST_WEIGHT / (1 + rows / _HALF_WEIGHT_ROWS) * float(np.interp(rows / inputs, _ROWS_AN_INPUT, [0, 1]))
 
 
-def second_opinion(held_out: np.ndarray, own: np.ndarray, weight: float | np.ndarray) -> np.ndarray:
+def second_opinion(held_out: np.ndarray, own: np.ndarray, weight: float) -> np.ndarray:
     """The factor that takes `held_out` to its weighted geometric mean with `own`. It is 1 where `own` is NaN."""
     with np.errstate(all="ignore"):
         return np.nan_to_num(own / held_out, nan=1).clip(1 / _FURTHEST, _FURTHEST) ** weight

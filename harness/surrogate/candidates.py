@@ -23,17 +23,17 @@ def candidates(
     domain: Domain, discrete: np.ndarray, swept: np.ndarray, wanted: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows [rows, features] to choose `wanted` cases from, and the case of each."""
-    count = max(LEAST_ROWS // (ROWS_A_CASE if swept.any() else 1), CHOICES * wanted)
-    x, cases = draw_cases(domain, discrete, swept, count, seed)
+    x, cases = draw_cases(domain, discrete, swept, LEAST_ROWS, seed, least_cases=CHOICES * wanted)
     inside = _inside(domain, x, ~discrete)
     return x[inside], cases[inside]
 
 
 def draw_cases(
-    domain: Domain, discrete: np.ndarray, swept: np.ndarray, count: int, seed: int
+    domain: Domain, discrete: np.ndarray, swept: np.ndarray, rows: int, seed: int, least_cases: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows like the table's, and the case of each. A swept case borrows some points from the nearest training case."""
     rng, anchors = np.random.default_rng(seed), domain.anchors
+    count = max(rows // ROWS_A_CASE if swept.any() else rows, least_cases)
     if not swept.any():
         return _draw(domain, anchors, discrete, count, rng), np.arange(count)
     _, first, sizes = np.unique(domain.cases, return_index=True, return_counts=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,9 +68,15 @@ class Ensemble(nn.Module):
         """[rows, outputs, features]."""
         return reduce(np.add, (fit.jacobian(x) * weights[:, None] for fit, weights in self._weighted_fits()))
 
-    def predict_with_spreads(self, x: np.ndarray) -> Spreads:
+    def predict_with_spreads(self, x: np.ndarray, own: bool = True) -> Spreads:
+        """Variances cost more than predictions, so they are left out unless the `own` spread is wanted."""
         weights = self.weights.cpu().numpy()
-        each = np.stack([fit.predict(x) for fit, _ in self._weighted_fits()])
+        each, variances = np.full((2, len(weights), len(x), weights.shape[1]), np.nan)
+        for n, (fit, _) in enumerate(self._weighted_fits()):
+            if own and self._with_variance[n]:
+                each[n], variances[n] = fit.predict_with_variance(x)
+            else:
+                each[n] = fit.predict(x)
         mean, among_parts = mixed(each, weights)
         totals = np.array([weights[parts].sum(0) for parts in self._members])
         means = [
@@ -80,16 +85,16 @@ class Ensemble(nn.Module):
         ]
         disagreement = mixed(np.stack(means), totals)[1]
         among_parts /= np.sqrt(np.maximum((weights > 0).sum(0) - 1, 1))
-        return Spreads(mean, disagreement, among_parts, np.hypot(disagreement, np.sqrt(self._variance(x))))
+        return Spreads(mean, disagreement, among_parts, np.sqrt(disagreement**2 + _mean_variance(variances, weights)))
 
-    def _variance(self, x: np.ndarray) -> np.ndarray:
-        """[rows, outputs]: the weighted mean of the parts' own variances. It is NaN for an output that has none."""
-        total, weight = np.zeros((2, len(x), self.weights.shape[1]))
-        for fit, weights in compress(self._weighted_fits(), self._with_variance):
-            variance = fit.variance(x)
-            share = np.isfinite(variance) * (weights + _LEAST_SAY)
-            total, weight = total + share * np.nan_to_num(variance), weight + share
-        return total / np.where(weight > 0, weight, np.nan)
+
+def _mean_variance(variances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[parts, rows, outputs] to [rows, outputs]. It is NaN where no part has one."""
+    total, weight = np.zeros((2, *variances.shape[1:]))
+    for variance, say in zip(variances, weights + _LEAST_SAY, strict=True):
+        known = np.isfinite(variance)
+        total, weight = total + np.where(known, say * variance, 0), weight + known * say
+    return total / np.where(weight > 0, weight, np.nan)
 
 
 def _variance_counts(part: Settings, parts: Sequence[Settings]) -> bool:

@@ -14,7 +14,6 @@ LEFT_OUT_INSIDE = 0.94  # the share of rows that must be within the envelope of 
 _ANGLES, _PAIRS, _RANDOM = 32, 10, 128
 _LEAST_GAP = 0.01
 _FEW_CASES = 10  # with this many, the factor is itself so unsure that it is doubled
-_FEWEST_CASES = 5  # fewer are no sample: a study holds out their single rows
 _CHUNK_ROWS = 2_048
 
 
@@ -52,9 +51,11 @@ def overshoot(points: np.ndarray, directions: np.ndarray, limits: np.ndarray) ->
 
 def tolerances(points: np.ndarray, cases: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """[directions]: how far past the training cases a new one may be expected."""
+    from harness.data.cases import FEWEST_CASES  # plain prediction need not wait for this import
+
     order = np.argsort(cases)
     starts = np.unique(cases[order], return_index=True)[1]
-    if len(starts) < _FEWEST_CASES:
+    if len(starts) < FEWEST_CASES:  # they are no sample: a study holds out their single rows
         return np.zeros(len(directions))
     outermost = min(OUTERMOST + 2, len(starts))
     tolerance, needed = np.empty(len(directions)), np.zeros(len(points))

@@ -5,7 +5,7 @@ import numpy as np
 from harness.evaluation.headline import Headline
 from harness.evaluation.moments import rms
 from harness.evaluation.own_variance import second_opinion
-from harness.surrogate.candidates import ROWS_A_CASE, discrete_columns, draw_cases
+from harness.surrogate.candidates import discrete_columns, draw_cases
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble
 from harness.surrogate.grid_lines import between_lines, off_polynomials
@@ -17,10 +17,9 @@ def with_own_variance(
     held_out: Headline, module: Ensemble, domain: Domain, labelled: np.ndarray, weight: float
 ) -> Headline:
     """With the second opinion of the model's variance, over new cases that are drawn like the table's."""
-    if not module.has_variance:
+    if not (weight and module.has_variance):
         return held_out
-    count = _PROBES // ROWS_A_CASE if domain.swept.any() else _PROBES
-    x = draw_cases(domain, discrete_columns(domain, labelled), domain.swept, count, seed=0)[0]
+    x = draw_cases(domain, discrete_columns(domain, labelled), domain.swept, _PROBES, seed=0)[0]
     x = x[domain.beyond(x) == 0]
     if len(x) < _FEWEST_INSIDE:
         return held_out

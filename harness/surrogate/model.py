@@ -134,12 +134,13 @@ class Surrogate:
         """The prediction, and its lower and upper bounds, in one pass over an array [rows, features]."""
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
-        y, disagreement, among_parts, own = self.module.predict_with_spreads(x)
+        weight = float(self._calibration.variance_weight)
+        y, disagreement, among_parts, own = self.module.predict_with_spreads(x, own=weight > 0)
         stray = self._calibration.stray_factor * off_polynomials(self.module.predict, self._domain, x, y)
         half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
         distances = self._domain.beyond(x), self._domain.past_ranges(x)
         half = widened(half, np.hypot(among_parts, stray), *distances, self._calibration.span, level)
-        half = with_own_spread(half, own, self._calibration.variance_weight, level)
+        half = with_own_spread(half, own, weight, level)
         return y, *self._calibration.bounds(y, half)
 
     @on_whole_fields

@@ -25,7 +25,7 @@ class Family(Generic[AnySettings]):
     def module(self, arrays: dict[str, Tensor]) -> nn.Module:
         """A module from float64 [rows, features] to [rows, outputs], given a fit's arrays.
 
-        If the settings say `has_variance`, it also has `variance(x)`, of the same shape.
+        If the settings say `has_variance`, its `with_variance(x)` gives that prediction and its variance.
         """
         raise NotImplementedError(f"{type(self).__name__} must define module, or be a family that is not savable.")
 

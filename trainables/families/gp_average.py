@@ -182,8 +182,8 @@ class AveragedMean(StandardisedMean):
         process, centres = self._process_and_centres()
         return torch.linalg.cholesky_ex(process.add_noise(process.parts(centres, centres)[2]))[0]
 
-    def variance(self, x: Tensor) -> Tensor:
-        """Of a new run: each draw's posterior variance and noise, and the variance between the draws' means."""
+    def with_variance(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """That of a new run: each draw's posterior variance and noise, and the variance between the draws' means."""
         process, centres = self._process_and_centres()
 
         def standardised(strip: Tensor) -> Tensor:
@@ -193,7 +193,9 @@ class AveragedMean(StandardisedMean):
             left = (process.prior_variance(rows) - explained[..., None]).nan_to_num().clip(min=0)
             means = unskew(across @ self.weights, process.output_skew)
             within = (left + process.noise) / skew_slope(means, process.output_skew).square()
-            between = (means - self._average(means).T[:, None, :, None]).square()
-            return self._average(within + between)
+            mean = self._average(means)
+            between = (means - mean.T[:, None, :, None]).square()
+            return torch.stack([mean, self._average(within + between)], 1)
 
-        return self.size.square() * in_strips(standardised, (x - self.origin) / self.spread, self.weights.numel())
+        mean, variance = in_strips(standardised, (x - self.origin) / self.spread, self.weights.numel()).unbind(1)
+        return self.mean + self.size * mean, self.size.square() * variance
