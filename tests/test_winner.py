@@ -26,13 +26,13 @@ def real_rmse(model, frame):
     return ((model.predict(frame) - frame[model.outputs]) ** 2).mean() ** 0.5
 
 
-def spoil(monkeypatch, ending):
-    """The fits whose ids end so are sound on held-out rows, as stored, and far off anywhere else."""
+def spoil(monkeypatch, ending, factor=30):
+    """The fits whose ids end so are sound on held-out rows, as stored, and off anywhere else."""
     arrays_of = Store.model_arrays
 
     def model_arrays(store, fit):
         arrays = arrays_of(store, fit)
-        return arrays | {"output_scaling": 30 * arrays["output_scaling"]} if fit.endswith(ending) else arrays
+        return arrays | {"output_scaling": factor * arrays["output_scaling"]} if fit.endswith(ending) else arrays
 
     monkeypatch.setattr(Store, "model_arrays", model_arrays)
 
@@ -61,6 +61,15 @@ def test_a_wild_fit_is_left_out(tmp_path, monkeypatch, ending, refit):
     _, winner, model = run(tmp_path / "wild", frame, refit=refit)
     assert (real_rmse(model, new) < 1.5 * real_rmse(usual, new)).all()
     assert len(winner["wild_fits"]) == len(winner["members"]) and not winner["refitted"]
+
+
+def test_a_refit_that_misses_its_own_rows_gives_way_to_the_fold_fits(tmp_path, monkeypatch):
+    new = wing_frame(300, 1)
+    spoil(monkeypatch, "all0", factor=1.001)  # too little to be far from the others
+    _, winner, model = run(tmp_path, wing_frame(80), refit=True)
+    low, high = model.interval(new)
+    assert ((low <= new[model.outputs]) & (new[model.outputs] <= high)).mean().min() > 0.85
+    assert winner["wild_fits"]
 
 
 def test_test_outputs_reach_the_headline_and_nothing_else(tmp_path):

@@ -42,7 +42,7 @@ def _members(report: Report) -> Iterator[str]:
         left_out = md.listed(md.text(report.name(report.label_of(config))) for config in screened)
         yield f"Left out for predictions that stray where no held-out row can show it: {left_out}."
     if wild := winner.get("wild_fits"):
-        yield f"Left out of the average, for predictions far from the other fits': {'; '.join(map(md.text, wild))}."
+        yield f"Left out, as far from the other fits or from the table's rows: {'; '.join(map(md.text, wild))}."
 
 
 def _on_test_rows(report: Report) -> Iterator[str]:

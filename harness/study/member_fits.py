@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.evaluation.intervals import HeldOut
 from harness.evaluation.moments import mixed, rms
 from harness.study.plan import Configuration, Fit, Plan
-from harness.study.screening import conditions_of, new_cases, wild_fits
+from harness.study.screening import conditions_of, falls_short, new_cases, wild_fits
 from harness.study.selection import Selection
 from harness.study.store import Store
-from harness.surrogate.ensemble import Part
+from harness.surrogate.ensemble import Ensemble, Part
 from trainables.model import Model
 
 _RUINOUS = 1e100  # stands in for a prediction that is not finite, so that the headline shows it
+_CHECKED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -46,23 +48,36 @@ class MemberFits:
         self.member = np.array([configs.index(fit.config) for fit in self.fits])
         self.is_refit = np.array([[fit.refit] for fit in self.fits])
         self.member_weights = np.array([member.weights for member in selection.members])
-        self.wild = self._find_wild(selection)
+        self.wild = self._find_wild(selection.held_out)
 
     def _predict(self, fit: Fit, x: np.ndarray) -> np.ndarray:
         return Model(fit.config.settings, self.store.model_arrays(fit.id)).predict(x)
 
-    def _find_wild(self, selection: Selection) -> np.ndarray:
+    @property
+    def _used(self) -> np.ndarray:
+        """bool [fits, outputs]."""
+        return self.member_weights[self.member] > 0
+
+    def _find_wild(self, held_out: HeldOut) -> np.ndarray:
         table, dataset = self.plan.table, self.plan.datasets[self.plan.reference]
-        split, rows, held_out = dataset.split, dataset.rows, selection.held_out
+        split, rows = dataset.split, dataset.rows
         probes = new_cases(rows.x[~split.test], split.cases[~split.test], conditions_of(table, split))
         predicted = np.stack([self._predict(fit, probes) for fit in self.fits])
-        used, error = self.member_weights[self.member] > 0, rms(held_out.predicted - rows.y[held_out.rows])
+        used, error = self._used, rms(held_out.predicted - rows.y[held_out.rows])
         error += 1e-12 * abs(rows.y[held_out.rows]).max(0)  # rounding is not wild
         wild = wild_fits(predicted, used, error)
         # Refits have seen the test rows, so they get no say about the fold fits.
         folds = ~self.is_refit[:, 0]
         wild[folds] = wild_fits(predicted[folds], used[folds], error)
         return wild
+
+    def screen_refits(self, held_out: HeldOut) -> None:
+        """For an output that they learned worse than the fold fits did, the refits count as wild."""
+        if self.is_refit.any():
+            sample = np.random.default_rng(0).permutation(len(held_out.rows))[:_CHECKED_ROWS]
+            rows = self.plan.datasets[self.plan.reference].rows[held_out.rows[sample]]
+            refitted = Ensemble(self.weighted(refitted=True).parts(self.store)).predict(rows.x)
+            self.wild |= self.is_refit & self._used & falls_short(refitted, held_out.predicted[sample], rows.y)
 
     def weighted(self, refitted: bool) -> WeightedFits:
         """A member's weight is shared by its refits, failing those by its fold fits, or else by the other members."""

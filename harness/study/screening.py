@@ -7,7 +7,7 @@ import numpy as np
 from harness.data.dataset import span_of
 from harness.data.splits import Split
 from harness.data.table import Table
-from harness.evaluation.moments import rms
+from harness.evaluation.moments import rms, typical_size
 from harness.evaluation.neighbours import nearest, tree_of
 from harness.surrogate.domain import Domain
 from harness.surrogate.grid_lines import Predict, between_lines, off_polynomials
@@ -16,6 +16,7 @@ _GRID_PROBES, _TIMES_USUAL, _HARMLESS = 100, 5, 0.005
 _FEWEST_PROBES, _MOST_PROBES = 32, 256
 _MOST_CASES, _NEAR_CASES, _LONGEST_STEP = 2000, 5, 0.7
 WILD = 5  # times both the usual deviation and the held-out error
+_SHORT = 1.25  # a stiff model, or one of noisy rows, has residuals about as large as its held-out errors
 
 
 def oscillating(models: Iterable[Predict], domain: Domain, columns: list[int], span: np.ndarray) -> np.ndarray:
@@ -56,3 +57,12 @@ def wild_fits(predicted: np.ndarray, used: np.ndarray, error: np.ndarray) -> np.
         deviations = rms(values - np.median(values, axis=0), axis=1)
         wild[fits, output] = deviations > WILD * max(np.median(deviations), error[output])
     return wild
+
+
+def falls_short(refitted: np.ndarray, held_out: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """bool [outputs]: whether the `refitted` model misses rows that it saw by more than fits that did not see them.
+
+    Its training went wrong then, and errors that were measured on the fold fits do not hold for it.
+    """
+    rounding = 1e-9 * abs(y).max(0)
+    return np.any([size(refitted - y) > _SHORT * size(held_out - y) + rounding for size in (rms, typical_size)], axis=0)

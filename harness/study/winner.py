@@ -29,11 +29,12 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     """`refits` are those that ended well. A member that has none, or only wild ones, keeps its fold fits."""
     dataset, table = plan.datasets[plan.reference], plan.table
     split, fits = dataset.split, MemberFits(plan, selection, refits, store)
-    saved = fits.weighted(refitted=True)
-    refitted = any(fit.refit for fit in saved.in_use)
     assessment = Assessment(
         dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
     )
+    fits.screen_refits(assessment.held_out(True))
+    saved = fits.weighted(refitted=True)
+    refitted = any(fit.refit for fit in saved.in_use)
     expected = _headline(plan, assessment, refitted)
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
