@@ -1,7 +1,8 @@
 """Whether the stated errors and intervals are true: python -m benchmarks.truth [FOLDER [SECONDS]]
 
 With no folder, it simulates. A folder has a folder for each problem, with `train.parquet`, `test.parquet`, and
-`case.json`, which lists the `inputs` and `outputs`. `harness.fit` is told nothing else.
+`case.json`, which lists the `inputs` and `outputs`. `harness.fit` is told nothing else. If it sets `between_lines`,
+the test rows lie between a grid's lines, and are compared with that figure.
 """
 
 import json
@@ -18,9 +19,10 @@ import harness
 from benchmarks.common import Row
 from harness.evaluation.assessment import Assessment
 from harness.evaluation.blending import blend
-from harness.evaluation.headline import LEVEL, OutputError, nearness_of_new
+from harness.evaluation.headline import LEVEL, OutputError
 from harness.evaluation.intervals import Calibration, HeldOut
 from harness.evaluation.moments import mixed, rms
+from harness.evaluation.placing import nearness_of_new
 from harness.evaluation.ranking import geometric_mean
 
 TABLES, FOLDS, NEW_CASES = 100, 5, 400
@@ -57,9 +59,12 @@ def problem(folder: Path, seconds: float) -> pd.DataFrame:
     model = harness.fit(train, inputs=roles["inputs"], outputs=roles["outputs"], seconds=seconds, quiet=True)
     x = test[roles["inputs"]]
     frames = [test, model.predict(x), *model.interval(x, LEVEL)]
+    expected = model.expected
+    if roles.get("between_lines") and all(error.between_lines is not None for error in expected.outputs.values()):
+        expected = expected.for_full_grid("runs")
     rows = [
         {"problem": folder.name, "output": name, **judged(stated, *(frame[name].to_numpy() for frame in frames))}
-        for name, stated in model.expected.outputs.items()
+        for name, stated in expected.outputs.items()
     ]
     return pd.DataFrame(rows).assign(outside=model.outside(x).mean())
 
@@ -155,8 +160,15 @@ def main(folder: str | None = None, seconds: str = "60") -> None:
         return
     outputs = pd.concat([problem(path.parent, float(seconds)) for path in sorted(Path(folder).glob("*/case.json"))])
     by_problem = outputs.groupby("problem")[["score", "outside"]].mean()
-    overall = {"most outside": by_problem["outside"].max(), "score": geometric_mean(by_problem["score"])}
+    overall = {
+        "outside": by_problem["outside"].mean(),
+        "most outside": by_problem["outside"].max(),
+        "score": geometric_mean(by_problem["score"]),
+    }
     print(outputs.to_string(index=False, **show), by_problem.to_string(**show), sep="\n\n", end="\n\n")
+    kinds = outputs.groupby(outputs["problem"].str.replace(r"_\d+$", "", regex=True))
+    if kinds.ngroups < len(by_problem):  # numbered problems are draws of one kind
+        print(pd.DataFrame({kind: totals(some) for kind, some in kinds}).T.to_string(**show), end="\n\n")
     print(pd.Series(totals(outputs) | overall).to_string(**show))
 
 

@@ -104,13 +104,47 @@ def test_on_a_grid_the_error_between_its_lines_is_stated(tmp_path):
     assert 0.5 < model.expected.outputs["y"].between_lines / real < 2
 
 
-def test_between_the_lines_of_a_coarse_grid_the_error_is_less_than_at_a_missing_node(tmp_path):
-    def table(x):
-        return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": np.sin(5 * x[:, 0]) * np.exp(x[:, 1])})
+def waves(x):
+    return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": np.sin(5 * x[:, 0]) * np.exp(x[:, 1])})
 
-    _, _, model = run(tmp_path, table(grid(*[np.linspace(0, 1, 7)] * 2)), {"RBF": {"family": "rbf"}}, refit=True)
-    real, stated = real_rmse(model, table(np.random.default_rng(0).random((1000, 2))))["y"], model.expected.outputs["y"]
-    assert 0.5 < stated.between_lines / real < 2 < stated.rmse / real
+
+def test_on_a_full_grid_the_expected_error_is_that_between_its_lines(tmp_path):
+    _, _, model = run(tmp_path, waves(grid(*[np.linspace(0, 1, 7)] * 2)), {"RBF": {"family": "rbf"}}, refit=True)
+    real, stated = real_rmse(model, waves(np.random.default_rng(0).random((1000, 2))))["y"], model.expected.outputs["y"]
+    assert stated.low < real < stated.high < 1.2 * stated.on_lines and model.expected_rmse["y"] == stated.between_lines
+    assert "between the grid's lines" in model.expected.basis
+
+
+def test_on_a_grid_with_gaps_the_expected_error_is_that_at_its_missing_nodes(tmp_path):
+    nodes = waves(np.random.default_rng(0).permutation(grid(*[np.linspace(0, 1, 14)] * 2)))
+    _, _, model = run(tmp_path, nodes[:140], {"RBF": {"family": "rbf"}}, refit=True)
+    stated = model.expected.outputs["y"]
+    assert 0.5 < stated.rmse / real_rmse(model, nodes[140:])["y"] < 2
+    assert stated.on_lines is None and stated.between_lines > 0
+
+
+def stalling_polars(angles, mach):
+    alpha, mach = grid(angles, mach).T
+    return pd.DataFrame({"alpha": alpha, "Mach": mach, "CL": np.minimum(alpha, 21 - alpha) / 10 / np.sqrt(1 - mach**2)})
+
+
+def test_polars_state_their_error_between_the_angles_that_they_share(tmp_path):
+    angles, models = np.arange(15.0), {"GP": {"family": "gp", "product": True}}
+    frame = stalling_polars(angles, np.linspace(0.1, 0.5, 7))
+    _, _, model = run(tmp_path, frame, models, refit=True)
+    stated, mach = model.expected.outputs["CL"], np.linspace(0.11, 0.49, 10)
+    assert stated.low < real_rmse(model, stalling_polars(angles, mach))["CL"] < stated.high
+    anywhere = real_rmse(model, stalling_polars(np.linspace(0, 14, 200), mach))["CL"]
+    assert 0.5 < stated.between_lines / anywhere < 2 and stated.rmse < anywhere / 5
+
+
+def test_the_ends_of_a_stepped_condition_set_no_error_and_a_polar_past_them_is_outside(tmp_path):
+    angles, mach = np.arange(15.0), np.linspace(0.1, 0.9, 10)
+    _, _, model = run(tmp_path, stalling_polars(angles, mach), {"GP": {"family": "gp", "product": True}}, refit=True)
+    assert model.expected.basis.startswith("new polars between the first and the last") and model.expected.cases == 8
+    between = stalling_polars(angles, np.linspace(0.11, 0.89, 20))
+    assert model.expected.outputs["CL"].low < real_rmse(model, between)["CL"] < model.expected.outputs["CL"].high
+    assert not model.outside(between).any() and model.outside(stalling_polars(angles, [0.08, 0.92])).all()
 
 
 def test_the_models_own_variance_brings_a_few_exact_runs_headline_nearer_the_truth(tmp_path, monkeypatch):

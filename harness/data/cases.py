@@ -1,5 +1,6 @@
 """A table's cases: the independent results, of one row or thousands, that are held out whole. See docs/cases.md."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,14 +80,14 @@ def _levels(table: Table, inputs: Inputs) -> list[Cases]:
     runs = find_sweeps(inputs, table.coordinates)
     found = []
     if runs:
-        found.append(_at_fixed_inputs(runs, _noun_of_sweep(runs.swept, table.coordinates)))
+        found.append(_at_fixed_inputs(runs, noun_of_sweep(runs.swept, table.coordinates)))
         if designs := find_designs(runs):
             two_sides = count(runs.groups) <= 2 * count(designs.groups) and found[0].noun == "fields"
             found.append(_at_fixed_inputs(designs, "fields" if two_sides else "designs"))
     named = [cases for keys in _naming_columns(table) if (cases := _by_name(inputs, keys, runs)) is not None]
     if not runs and not named and (stretches := consecutive_sweeps(inputs)):
         groups, swept = stretches
-        noun, definition = _noun_of_sweep([swept], []), f"whole sweeps of {swept}"
+        noun, definition = noun_of_sweep([swept], []), f"whole sweeps of {swept}"
         found.append(Cases(keeping_together(groups, inputs.repeats), inputs.frame, noun, definition, (swept,)))
     return named + found
 
@@ -111,7 +112,7 @@ def _by_name(inputs: Inputs, keys: pd.DataFrame, runs: Sweeps | None) -> Cases |
         return None
     if fixed.fixed and count(fixed.groups) >= min(count(groups), max(FEWEST_CASES, count(groups) / 4)):
         # Names that share their conditions are repeats of one case.
-        cases = _at_fixed_inputs(fixed, _noun_of_sweep(fixed.swept, []) if from_files else noun_for(keys.columns[-1]))
+        cases = _at_fixed_inputs(fixed, noun_of_sweep(fixed.swept, []) if from_files else noun_for(keys.columns[-1]))
         if len(cases) >= 0.9 * count(groups):
             return replace(cases, definition=_whole_values(keys))
         return None if runs else cases
@@ -130,7 +131,7 @@ def _at_fixed_inputs(sweeps: Sweeps, noun: str) -> Cases:
     fixed, swept = ([name for name in frame if name in names] for names in (sweeps.fixed, sweeps.swept))
     numbers = with_near_repeats(sweeps.groups, frame[fixed]) if fixed else sweeps.groups
     grid = _grid_lines(sweeps.inputs, fixed, count(numbers)) if sweeps.fill >= 0.5 else ()
-    return Cases(numbers, frame[fixed], noun, f"all rows at one {_listed(fixed)}", tuple(swept), grid)
+    return Cases(numbers, frame[fixed], noun, f"all rows at one {listed(fixed)}", tuple(swept), grid)
 
 
 def _single_rows(inputs: Inputs) -> Cases:
@@ -139,7 +140,7 @@ def _single_rows(inputs: Inputs) -> Cases:
         numbers = inputs.repeats
     definition = "single rows" if count(numbers) == len(numbers) else "single rows with their repeats"
     if grid := _grid_lines(inputs, [name for name in inputs.frame if name in inputs.names], count(numbers)):
-        definition += f", at the table's values of {_listed(list(grid))}"
+        definition += f", at the table's values of {listed(grid)}"
     return Cases(numbers, inputs.frame, "runs", definition, grid=grid)
 
 
@@ -158,7 +159,7 @@ def _are_labels(cases: Cases, inputs: Inputs) -> bool:
     return any(inputs.level_count(name) > 0.6 * len(cases) for name in labels)
 
 
-def _noun_of_sweep(swept: list[str], coordinates: list[str]) -> str:
+def noun_of_sweep(swept: Sequence[str], coordinates: list[str]) -> str:
     if coordinates or any(map(is_coordinate, swept)):
         return "fields"
     return "polars" if any(map(is_incidence, swept)) else "sweeps"
@@ -168,7 +169,7 @@ def _whole_values(keys: pd.DataFrame) -> str:
     return {FILE: "whole files", ZONE: "whole zones"}.get(keys.columns[-1], f"whole values of {keys.columns[-1]}")
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     if len(names) > 5:
         return f"{', '.join(names[:3])} and {len(names) - 3} more inputs"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

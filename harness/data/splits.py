@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.cases import FEWEST_CASES, Cases, column_cases, find_cases, row_cases
+from harness.data.grids import fills_its_grid, shared_points
 from harness.data.levels import count
 from harness.data.table import Table
 from harness.reading.columns import find_column
@@ -29,7 +30,13 @@ class Split:
     noun: str  # for the cases, in the plural
     swept: tuple[str, ...] = ()  # the inputs that vary within a case
     grid: tuple[str, ...] = ()  # the inputs whose held-out values lie on lines that training cases share
+    full_grid: bool = False  # whether every node has been run, so that a new case must lie between the lines
     notes: tuple[str, ...] = ()  # what the user should be told
+
+    @property
+    def holds_out_nodes(self) -> bool:
+        """Whether the cases themselves lie on a grid, and not only the points of their sweeps."""
+        return not set(self.grid) <= set(self.swept)
 
     @property
     def default_seeds(self) -> int:
@@ -84,7 +91,8 @@ def make_split(table: Table, spec: SplitSpec) -> Split:
         description=description,
         noun=cases.noun,
         swept=cases.swept,
-        grid=cases.grid,
+        grid=cases.grid + shared_points(table, cases),
+        full_grid=spec.kind != "random" and fills_its_grid(table, cases),
         notes=cases.notes,
     )
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from harness.evaluation.cases import numbered
-from harness.evaluation.neighbours import nearest, tree_of
 from trainables.schema import Schema
 
 LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is reported
@@ -12,9 +11,9 @@ LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is r
 # far too often: a few hard cases carry most of the error, and a small sample tends to lack them.
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
 _BELOW_REFIT = (15.0, 1.5, 7.0)  # on exact runs, a refit can gain far more than it is credited with
+_BETWEEN_LINES = (1 / 3, 2.2)  # the range of that estimate, as its multiples
 _PRIOR_CASES = 5  # the test cases that the usual difference between fold fits is worth
 _REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.6
-_CHANCE_NEARNESS, _MOST_CASES, _PROBES = 0.85, 20_000, 500
 
 
 class OutputError(Schema):
@@ -24,6 +23,7 @@ class OutputError(Schema):
     low: float
     high: float
     between_lines: float | None = None  # on a grid: the RMSE to expect between its lines
+    on_lines: float | None = None  # on a full grid, where `rmse` is for between its lines: the RMSE at held-out nodes
 
 
 class Headline(Schema):
@@ -50,6 +50,16 @@ class Headline(Schema):
             for (name, error), between in zip(self.outputs.items(), rmse, strict=True)
         }
         return self.model_copy(update={"outputs": outputs})
+
+    def for_full_grid(self, noun: str) -> "Headline":
+        """Every node has been run, so the next run is between the lines, and that error becomes the figure."""
+        outputs = {}
+        for name, error in self.outputs.items():
+            rmse = error.between_lines or 0
+            low, high = rmse * np.array(_BETWEEN_LINES)
+            outputs[name] = OutputError(rmse=rmse, low=low, high=high, between_lines=rmse, on_lines=error.rmse)
+        basis = f"new {noun} between the grid's lines; from {self.cases:,} held out and the model's own curves"
+        return Headline(outputs=outputs, basis=basis, cases=self.cases)
 
 
 def headline(
@@ -91,19 +101,3 @@ def gain_of_saved(
     share = measured**trust * usual ** (1 - trust)
     gain = np.maximum((1 - share) ** (_REFIT_POWER / 2), _BEST_REFIT_GAIN) if refitted else np.sqrt(1 - share)
     return gain * nearness ** np.minimum(share / (usual or 1), 1)
-
-
-def nearness_of_new(conditions: np.ndarray) -> float:
-    """A new case's distance from the table over a held-out case's, from their `conditions` [cases, inputs]. At most 1.
-
-    A space-filling design keeps its cases apart, so holding one out leaves a wider gap than the next run meets.
-    """
-    conditions = conditions[:, np.ptp(conditions, axis=0) > 0]
-    count, inputs = conditions.shape
-    if not inputs or count > _MOST_CASES:
-        return 1.0
-    points, rng = (conditions - conditions.min(0)) / np.ptp(conditions, axis=0), np.random.default_rng(0)
-    tree, margin = tree_of(points), 1 / count
-    held_out = nearest(tree, rng.permutation(points)[:_PROBES], 2)[0][:, 1].mean()
-    new = nearest(tree, rng.uniform(-margin, 1 + margin, (_PROBES, inputs)), 1)[0].mean()
-    return float(new / max(new, _CHANCE_NEARNESS * held_out))

@@ -35,7 +35,8 @@ class Calibration(ErrorScale):
     least: np.ndarray  # [outputs]: for an output that spans decades, its value nearest to 0; otherwise 0
     variance_weight: np.ndarray = field(default_factory=lambda: np.array(0.0))  # []: of the model's own variance
     # How far a model strays between grid lines is one draw of its error there, and may be small by chance.
-    stray_factor: ClassVar[float] = 1.5
+    stray_factor: ClassVar[float] = 1.25
+    roughness_factor: ClassVar[float] = 0.5
 
     @classmethod
     def calibrate(

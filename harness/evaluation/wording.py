@@ -38,7 +38,9 @@ def headline_lines(expected: Headline | dict[str, Any]) -> list[str]:
     lines, width = [f"{basis(expected)}:"], max(map(len, shown))
     for name, error in shown.items():
         line = f"  {name:<{width}}  {physical(error.rmse)}  ({100 * expected.level:g} % range {error_range(error)})"
-        if error.between_lines is not None:
+        if error.on_lines is not None:
+            line += f" between the grid's lines, and {physical(error.on_lines)} at a held-out node"
+        elif error.between_lines is not None:
             line += f" on the grid's lines, and about {physical(error.between_lines)} between them"
         lines.append(line)
     if others := len(expected.outputs) - len(shown):

@@ -48,21 +48,29 @@ def _errors(report: Report, expected: Headline) -> Iterator[str]:
         "Share of its standard deviation": [md.small_percent(shares[name]) for name in shown],
     }
     yield f"{md.text(wording.basis(expected))}{report.under_reference}."
-    between = [np.nan if error.between_lines is None else error.between_lines for error in errors]
-    on_grid = not np.isnan(between).all()
-    if on_grid:
-        columns["RMSE between the grid's lines"] = [f"**{wording.physical(value)}**" for value in between]
+    on_grid, full_grid = errors[0].between_lines is not None, errors[0].on_lines is not None
+    if full_grid:
+        columns["RMSE at a held-out node"] = [wording.physical(error.on_lines or 0) for error in errors]
+    elif on_grid:
+        between = [wording.physical(error.between_lines or 0) for error in errors]
+        columns["RMSE between the grid's lines"] = [f"**{value}**" for value in between]
     yield md.columns(columns)
     if len(shown) < len(shares):
         yield f"These are the least accurate of {len(shares):,} outputs. `model.expected_rmse` has them all."
     if lines := report.dataset.split.grid:
-        rest = "The figure between them is an estimate." if on_grid else "Between them the error may be larger."
-        yield (
-            f"The table is a grid in {md.listed(map(md.text, lines))}. Held-out rows lie on its lines, so the RMSE "
-            f"and its range hold on the lines. {rest}"
-        )
+        yield f"The table is a grid in {md.listed(map(md.text, lines))}. {_about_grid(on_grid, full_grid)}"
     if poor := [md.text(name) for name in shown if shares[name] > _POOR]:
         yield f"**The model explains little of {md.listed(poor)}**: the error is over half the standard deviation."
+
+
+def _about_grid(estimated: bool, full: bool) -> str:
+    if full:
+        return (
+            "Every node has been run, so the next run lies between its lines. No held-out row does, so the RMSE is an "
+            "estimate. The errors below are on the lines."
+        )
+    rest = "The figure between them is an estimate." if estimated else "Between them the error may be larger."
+    return f"Held-out rows lie on its lines, so the RMSE and its range hold on the lines. {rest}"
 
 
 def _cautions(report: Report) -> Iterator[str]:

@@ -22,7 +22,7 @@ _SHORT = 1.25  # a stiff model, or one of noisy rows, has residuals about as lar
 def oscillating(models: Iterable[Predict], domain: Domain, columns: list[int], span: np.ndarray) -> np.ndarray:
     """For each model, whether it strays between the grid's lines, along `columns`, far more than most of them do."""
     probes = between_lines(domain, columns, _GRID_PROBES, every_column=False)
-    strays = np.array([rms(off_polynomials(model, domain, probes, model(probes)) / span) for model in models])
+    strays = np.array([rms(off_polynomials(model, domain, probes, model(probes)).stray / span) for model in models])
     return (strays > np.maximum(_TIMES_USUAL * np.median(strays, axis=0), _HARMLESS)).any(1)
 
 

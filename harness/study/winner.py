@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.data.cases import listed
+from harness.data.splits import Split
+from harness.data.table import Table
 from harness.evaluation.assessment import Assessment
-from harness.evaluation.headline import LEVEL, Headline, nearness_of_new
+from harness.evaluation.headline import LEVEL, Headline
 from harness.evaluation.metrics import score
+from harness.evaluation.placing import ends_of_steps, nearness_of_new
 from harness.study.member_fits import MemberFits, WeightedFits
 from harness.study.plan import Fit, Plan
 from harness.study.screening import conditions_of
@@ -31,11 +35,11 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     split, fits = dataset.split, MemberFits(plan, selection, refits, store)
     assessment = Assessment(
         dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
-    )
+    ).without(np.flatnonzero(ends_of_steps(_conditions(table, split))))
     fits.screen_refits(assessment.held_out(True))
     saved = fits.weighted(refitted=True)
     refitted = any(fit.refit for fit in saved.in_use)
-    expected = _headline(plan, assessment, refitted)
+    expected = _headline(table, split, assessment, refitted)
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
     parts, known = fits.weighted(refitted=False).parts(store), np.flatnonzero(~split.test)
@@ -58,15 +62,20 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     return Winner(model, summary, predictions)
 
 
-def _headline(plan: Plan, assessment: Assessment, refitted: bool) -> Headline:
-    table, dataset = plan.table, plan.datasets[plan.reference]
-    split = dataset.split
-    one_row_each = np.unique(split.cases, return_index=True)[1]
-    nearness = nearness_of_new(dataset.rows.x[one_row_each][:, conditions_of(table, split)])
-    anywhere = assessment.headline(table.outputs, split.noun, refitted, nearness)
-    if not split.grid:
+def _conditions(table: Table, split: Split) -> np.ndarray:
+    """[cases, conditions]."""
+    return table.x[np.unique(split.cases, return_index=True)[1]][:, conditions_of(table, split)]
+
+
+def _headline(table: Table, split: Split, assessment: Assessment, refitted: bool) -> Headline:
+    """From the held-out cases alone. Where they are a grid's nodes, `between_lines` has what they say of the gaps."""
+    noun = f"{split.noun} between the first and the last" if assessment.left_out else split.noun
+    if split.grid and not split.holds_out_nodes:
+        noun += f", on the grid's lines of {listed(split.grid)}"
+    anywhere = assessment.headline(table.outputs, noun, refitted, nearness_of_new(_conditions(table, split)))
+    if not split.holds_out_nodes:
         return anywhere
-    on_lines = assessment.headline(table.outputs, f"{split.noun} on the grid's lines", refitted, nearness=1.0)
+    on_lines = assessment.headline(table.outputs, f"{noun} on the grid's lines", refitted, nearness=1.0)
     return on_lines.with_between_lines(anywhere.rmse)
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harness.evaluation.neighbours import tree_of
+from harness.evaluation.placing import ends_of_steps
 from harness.surrogate import envelope, holes
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 MAX_ANCHORS = 20_000
-MOST_OVERSHOOT = 0.4  # of an input's range, however few the cases
 CHOSEN_LEVELS, CHOSEN_DIGITS = 8, 3  # the most levels, and digits in each, of an input that was set by hand
 _JITTER = 0.1  # of its spread over the table: a measured condition drifts a little within its case
 _FLOAT32, _ROUND_OFF = 1e-7, 1e-13  # relative
@@ -54,8 +54,9 @@ class Domain:
 
         directions = envelope.choose_directions(points, cases.max() + 1)
         tolerances = envelope.tolerances(points, cases, directions)
-        along_axes = tolerances[: 2 * x.shape[1]].reshape(2, -1)
-        along_axes.clip(max=[0 if was_chosen(column) else MOST_OVERSHOOT for column in anchors.T], out=along_axes)
+        chosen = np.array([*map(was_chosen, anchors.T)])
+        chosen[~swept] |= ends_of_steps(case_means(anchors[:, ~swept], cases)).any()
+        tolerances[np.flatnonzero(np.tile(chosen, 2))] = 0  # each axis up, and each axis down
         extents = envelope.extents(every, directions)
         return cls(box.low, box.high, anchors, reach, cases, sweep_reach, directions, extents, tolerances)
 

@@ -13,6 +13,7 @@ OUTERMOST = 4  # gaps between cases that set a direction's tolerance
 LEFT_OUT_INSIDE = 0.94  # the share of rows that must be within the envelope of the other cases
 _ANGLES, _PAIRS, _RANDOM = 32, 10, 128
 _LEAST_GAP = 0.01
+_MOST_OVERSHOOT = 0.4  # of an input's range, unless the cases that are left out show more, as long tails do
 _FEW_CASES = 10  # with this many, the factor is itself so unsure that it is doubled
 _CHUNK_ROWS = 2_048
 
@@ -58,13 +59,19 @@ def tolerances(points: np.ndarray, cases: np.ndarray, directions: np.ndarray) ->
     if len(starts) < FEWEST_CASES:  # they are no sample: a study holds out their single rows
         return np.zeros(len(directions))
     outermost = min(OUTERMOST + 2, len(starts))
-    tolerance, needed = np.empty(len(directions)), np.zeros(len(points))
+    axes = 2 * points.shape[1]
+    tolerance, (in_gaps, in_ranges) = np.empty(len(directions)), np.zeros((2, len(points)))
     for number, direction in enumerate(directions):
         heights = (points @ direction)[order]
         peaks = np.maximum.reduceat(heights, starts) if len(starts) < len(heights) else heights
         top = np.sort(np.partition(peaks, -outermost)[-outermost:])[::-1]
         past = heights > top[1]  # the rows that overshoot when their case is left out
-        needed[past] = np.maximum(needed[past], (heights[past] - top[1]) / max(top[1] - top[-1], _LEAST_GAP))
+        overshoots = heights[past] - top[1]
+        in_gaps[past] = np.maximum(in_gaps[past], overshoots / max(top[1] - top[-1], _LEAST_GAP))
+        if number < axes:
+            in_ranges[past] = np.maximum(in_ranges[past], overshoots / max(top[1] - heights.min(), _LEAST_GAP))
         tolerance[number] = top[0] - top[-2]
-    factor = max(1.0, float(np.quantile(needed, LEFT_OUT_INSIDE)))
-    return factor * (1 + _FEW_CASES / len(starts)) * tolerance
+    tolerance *= max(1.0, np.quantile(in_gaps, LEFT_OUT_INSIDE)) * (1 + _FEW_CASES / len(starts))
+    shown = np.quantile(in_ranges, LEFT_OUT_INSIDE, method="lower")  # one stray case shows nothing
+    tolerance[:axes] = tolerance[:axes].clip(max=max(_MOST_OVERSHOOT, shown))
+    return tolerance

@@ -19,6 +19,7 @@ class Format1Calibration(NearbyErrors):
 
     scores: np.ndarray  # [rows, outputs]
     stray_factor: ClassVar[float] = 1
+    roughness_factor: ClassVar[float] = 0
     variance_weight: ClassVar[float] = 0
 
     @property

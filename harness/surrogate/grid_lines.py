@@ -1,30 +1,45 @@
 """Doubt between the lines of a grid.
 
 A gridded table's held-out rows lie on the same lines as its training rows, so they cannot show what a model does
-between the lines. There it is compared with polynomials through its own predictions on the nearest lines.
+between the lines. There it is compared with polynomials through its own predictions on the nearest lines. A kink
+fools the model and the polynomials alike, but it shows as a line that the lines around it do not predict.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from harness.data.grids import LEAST_ROWS_A_LINE
+from harness.evaluation.placing import even_axis
 from harness.surrogate.domain import Domain
 
 STENCILS = (4, 6)  # lines to a polynomial; where one meets the model by chance, the other seldom does
-MOST_LINES, LEAST_ROWS_A_LINE, LEAST_CASES_A_LINE = 256, 4, 2
+_BEND_LINES = 5  # a cubic through all but one of them misses that one, unless the curve is smooth
+MOST_LINES, LEAST_CASES_A_LINE = 256, 2
 _STABLE = 8  # on lines so uneven that a polynomial magnifies errors by more than this, it proves nothing
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-def off_polynomials(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """How far the predictions `y` [rows, outputs] stray from those polynomials. It is 0 on the lines."""
-    squares = np.zeros_like(y)
+class OffPolynomials(NamedTuple):
+    """Two signs of error, each [rows, outputs]. Both are 0 on the lines."""
+
+    stray: np.ndarray  # how far the prediction is from the polynomials
+    roughness: np.ndarray  # how far the nearest lines' own values are from any one cubic
+
+    def error(self, stray_factor: float, roughness_factor: float) -> np.ndarray:
+        return np.hypot(stray_factor * self.stray, roughness_factor * self.roughness)
+
+
+def off_polynomials(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarray) -> OffPolynomials:
+    """For the predictions `y` [rows, outputs] at `x`."""
+    squares = np.zeros((2, *y.shape))
     for column in grid_columns(domain):
         at, lines = x[:, column], domain.levels[column]
         if (between := (at > lines[0]) & (at < lines[-1]) & ~np.isin(at, lines)).any():
-            squares[between] += _along(predict, x[between], y[between], column, lines)
-    return np.sqrt(squares)
+            squares[:, between] += _along(predict, x[between], y[between], column, lines)
+    return OffPolynomials(*np.sqrt(squares))
 
 
 def grid_columns(domain: Domain) -> list[int]:
@@ -52,30 +67,41 @@ def between_lines(domain: Domain, columns: list[int], count: int, every_column: 
 
 
 def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: np.ndarray) -> np.ndarray:
-    def stencil(size: int) -> np.ndarray:
-        size = min(size, len(lines))
-        return (np.searchsorted(lines, x[:, column]) - size // 2).clip(0, len(lines) - size)[:, None] + np.arange(size)
+    """The squares of the stray and the roughness along one column: [2, rows, outputs]."""
+    above, axis = np.searchsorted(lines, x[:, column]), even_axis(lines)
+    places, at = axis(lines), axis(x[:, column])
 
-    widest, moved, on_lines = stencil(max(STENCILS)), x.copy(), []
+    def stencil(size: int, middle: np.ndarray) -> np.ndarray:
+        size = min(size, len(lines))
+        return (middle - size // 2).clip(0, len(lines) - size)[:, None] + np.arange(size)
+
+    widest, moved, on_lines = stencil(max(STENCILS), above), x.copy(), []
     for line in widest.T:
         moved[:, column] = lines[line]
         on_lines.append(predict(moved))
-    values, axis, squares = np.stack(on_lines, 1), _even_axis(lines), np.zeros_like(y)
-    for chosen in map(stencil, STENCILS):
-        weights = _lagrange(axis(lines)[chosen], axis(x[:, column]))
-        nodes = np.take_along_axis(values, (chosen - widest[:, :1])[:, :, None], 1)
+    values = np.stack(on_lines, 1)
+
+    def weighted_sum(chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.einsum("rl,rlo->ro", weights, np.take_along_axis(values, (chosen - widest[:, :1])[:, :, None], 1))
+
+    strays, bends = np.zeros((2, *y.shape))
+    for chosen in (stencil(size, above) for size in STENCILS):
+        weights = _lagrange(places[chosen], at)
         stable = abs(weights).sum(1, keepdims=True) <= _STABLE
-        squares += np.where(stable, np.einsum("rl,rlo->ro", weights, nodes) - y, 0) ** 2
-    return squares / len(STENCILS)
+        strays += np.where(stable, weighted_sum(chosen, weights) - y, 0) ** 2 / len(STENCILS)
+    if len(lines) > 2:
+        share = (at - places[above - 1]) / (places[above] - places[above - 1])
+        for chosen in (stencil(_BEND_LINES, above - 1), stencil(_BEND_LINES, above)):
+            bends += weighted_sum(chosen, _highest_difference(places[chosen])) ** 2 / 2
+        bends *= 4 * (share * (1 - share))[:, None]  # all of it in the middle of a gap, and none on a line
+    return np.stack([strays, np.nan_to_num(bends)])
 
 
-def _even_axis(lines: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """The logarithm if the lines are spaced more evenly in it, as Reynolds numbers often are."""
-
-    def unevenness(places: np.ndarray) -> float:
-        return np.diff(places).std() / np.ptp(places)
-
-    return np.log if lines[0] > 0 and unevenness(np.log(lines)) < unevenness(lines) else np.asarray
+def _highest_difference(nodes: np.ndarray) -> np.ndarray:
+    """Weights of unit length for `nodes` [rows, size], which give 0 for any polynomial of degree up to size - 2."""
+    with np.errstate(all="ignore"):  # as below
+        weights = np.column_stack([_lagrange(nodes[:, :-1], nodes[:, -1]), -np.ones(len(nodes))])
+        return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
 
 def _lagrange(nodes: np.ndarray, at: np.ndarray) -> np.ndarray:

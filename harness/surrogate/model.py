@@ -18,7 +18,7 @@ from harness.surrogate import exports, suggestions
 from harness.surrogate.columns import Columns
 from harness.surrogate.domain import Domain
 from harness.surrogate.ensemble import Ensemble, Part
-from harness.surrogate.expected_error import on_grid, with_own_variance
+from harness.surrogate.expected_error import tried_at_probes
 from harness.surrogate.field import Field, on_whole_fields, suggest_cases
 from harness.surrogate.folder import Contents, StoredPart, damaged, read_folder, section_of, write_folder
 from harness.surrogate.format1 import Format1Calibration
@@ -84,12 +84,9 @@ class Surrogate:
         stated = expected or headline(held_out.predicted - y[rows], cases[rows], table.outputs, "cases")
         parts = [part for part in parts if np.any(part.weights)]
         model = cls(parts, columns, domain, calibration, stated, Field.of(table))
-        weight = float(calibration.variance_weight)
-        if expected and split and split.grid:
-            grid = [table.features.index(name) for name in split.grid]
-            model.expected = on_grid(expected, model.module, domain, grid, weight)
-        elif expected:
-            model.expected = with_own_variance(expected, model.module, domain, columns.labelled, weight)
+        if expected and split:
+            weight = float(calibration.variance_weight)
+            model.expected = tried_at_probes(expected, model.module, domain, columns, split, weight)
         return model
 
     def __repr__(self) -> str:
@@ -134,14 +131,14 @@ class Surrogate:
         """The prediction, and its lower and upper bounds, in one pass over an array [rows, features]."""
         if not 0 < level < 1:
             raise UserError(f"An interval's level lies between 0 and 1, as in 0.9. Got {level}.")
-        weight = float(self._calibration.variance_weight)
+        calibration, domain = self._calibration, self._domain
+        weight = float(calibration.variance_weight)
         y, disagreement, among_parts, own = self.module.predict_with_spreads(x, own=weight > 0)
-        stray = self._calibration.stray_factor * off_polynomials(self.module.predict, self._domain, x, y)
-        half = self._calibration.half_width(self._domain.unit(x), y, disagreement, level)
-        distances = self._domain.beyond(x), self._domain.past_ranges(x)
-        half = widened(half, np.hypot(among_parts, stray), *distances, self._calibration.span, level)
-        half = with_own_spread(half, own, weight, level)
-        return y, *self._calibration.bounds(y, half)
+        signs = off_polynomials(self.module.predict, domain, x, y)
+        betrayed = np.hypot(among_parts, signs.error(calibration.stray_factor, calibration.roughness_factor))
+        half = calibration.half_width(domain.unit(x), y, disagreement, level)
+        half = widened(half, betrayed, domain.beyond(x), domain.past_ranges(x), calibration.span, level)
+        return y, *calibration.bounds(y, with_own_spread(half, own, weight, level))
 
     @on_whole_fields
     def outside(self, rows: Any) -> np.ndarray:

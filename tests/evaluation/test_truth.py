@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import qmc
 
 from benchmarks.truth import SCENARIOS, simulate, totals
-from harness.evaluation.headline import gain_of_saved, headline, nearness_of_new
+from harness.evaluation.headline import gain_of_saved, headline
 from harness.evaluation.moments import rms
+from harness.evaluation.placing import ends_of_steps, nearness_of_new
 
 
 @pytest.mark.parametrize("refitted", [True, False])
@@ -39,7 +41,24 @@ def test_the_gain_is_that_of_averaging_the_fits(shared):
 def test_new_cases_are_nearer_to_an_even_design_than_held_out_ones_are():
     scattered = np.random.default_rng(0).random((200, 2))
     assert nearness_of_new(scattered) == nearness_of_new(scattered**4) == nearness_of_new(np.ones((5, 1))) == 1
-    assert nearness_of_new(np.arange(200.0)[:, None]) == pytest.approx(0.25 / 0.85, rel=0.1)  # a quarter of a step
+    steps = np.arange(1.0, 21)[:, None]
+    assert nearness_of_new(steps) == nearness_of_new(2**steps) == 0.5
+    assert 0.5 < nearness_of_new(qmc.Sobol(2, seed=0).random(32)) < 0.95
+
+
+@pytest.mark.parametrize(
+    "steps", [np.linspace(-4, 12, 9), [1e5, 2e5, 5e5, 1e6, 2e6], [0.2, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8]], ids=len
+)
+def test_steps_through_one_condition_have_two_ends(steps):
+    conditions = np.column_stack([np.random.default_rng(0).permutation(steps), np.ones(len(steps))])
+    assert sorted(conditions[ends_of_steps(conditions), 0]) == [min(steps), max(steps)]
+
+
+def test_a_sample_seldom_has_ends_and_a_grid_never():
+    rng = np.random.default_rng(0)
+    assert np.mean([ends_of_steps(rng.random((8, 1))).any() for _ in range(200)]) < 0.05
+    assert not ends_of_steps(np.indices((5, 5)).reshape(2, -1).T).any()
+    assert not ends_of_steps(np.ones((9, 1))).any()
 
 
 @pytest.mark.parametrize("size", [0, 1e-200, 1e200])

@@ -25,6 +25,12 @@ def test_few_rows_of_a_new_sample_are_outside(distribution, rows, features):
     assert np.mean([outside(draw((rows, features)), draw((100, features))) for _ in range(12)]) < 0.12
 
 
+@pytest.mark.parametrize(("distribution", "rows", "features"), [("normal", 10, 40), ("lognormal", 40, 30)])
+def test_many_inputs_with_long_tails_leave_most_new_rows_inside(distribution, rows, features):
+    draw = getattr(np.random.default_rng(0), distribution)
+    assert np.mean([outside(draw(size=(rows, features)), draw(size=(100, features))) for _ in range(12)]) < 0.22
+
+
 @pytest.mark.parametrize(("rows", "features"), [(8, 2), (40, 50)])
 def test_half_a_range_past_a_small_sample_is_outside(rows, features):
     trained = np.random.default_rng(0).random((rows, features))

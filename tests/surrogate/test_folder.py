@@ -55,7 +55,7 @@ def test_the_second_format_still_opens():
     for suffix, found in zip(["", "_low", "_high"], [model.predict(expected), *model.interval(expected)], strict=True):
         np.testing.assert_allclose(found, expected[[name + suffix for name in model.outputs]], rtol=1e-5)
     np.testing.assert_array_equal(model.outside(expected), expected["outside"])
-    assert model.expected.model_dump() == json.loads((folder / "model.json").read_text())["expected"]
+    assert model.expected.model_dump(exclude_unset=True) == json.loads((folder / "model.json").read_text())["expected"]
 
 
 def test_loading_needs_no_study_tool_and_unpickles_nothing():

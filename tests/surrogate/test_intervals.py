@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 from harness.data.burgers import velocity
 from harness.evaluation.own_variance import second_opinion, weight_of_variance
@@ -131,7 +132,20 @@ def test_a_swing_between_grid_lines_is_found_and_a_smooth_model_is_not_doubted(l
         return smooth(x) + swing(x)
 
     np.testing.assert_allclose(off_polynomials(smooth, domain, x, smooth(x)), 0, atol=1e-9)
-    np.testing.assert_allclose(off_polynomials(oscillating, domain, x, oscillating(x)), abs(swing(x)), atol=1e-9)
+    np.testing.assert_allclose(off_polynomials(oscillating, domain, x, oscillating(x)).stray, abs(swing(x)), atol=1e-9)
+
+
+def test_a_kink_is_found_even_if_the_model_smooths_it_as_a_polynomial_would():
+    lines = np.linspace(0, 1, 11)
+    domain, x = Domain.learn(grid(lines, np.linspace(0, 1, 300))), grid([0.05, 0.45, 0.5, 0.55], [0.5])
+
+    def smoothed(x):
+        return CubicSpline(lines, abs(lines - 0.5))(x[:, :1])
+
+    real, signs = abs(smoothed(x) - abs(x[:, :1] - 0.5)), off_polynomials(smoothed, domain, x, smoothed(x))
+    beside_it = [1, 3]
+    assert (signs.stray < real / 3)[beside_it].all() and (signs.roughness > real)[beside_it].all()
+    np.testing.assert_allclose(signs.roughness[[0, 2]], 0, atol=1e-12)
 
 
 def test_intervals_hold_between_the_lines_of_a_coarse_grid():
