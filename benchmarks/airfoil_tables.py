@@ -81,6 +81,12 @@ def grid(rng: np.random.Generator) -> Layout:
     return inputs, known, rng.random((TEST_ROWS, len(inputs)))
 
 
+def refined_grid(rng: np.random.Generator) -> Layout:
+    """With scattered runs added: up to half as many again."""
+    inputs, nodes, new = grid(rng)
+    return inputs, np.vstack([nodes, rng.random((rng.integers(1, len(nodes) // 2), len(inputs)))]), new
+
+
 def catalogue(rng: np.random.Generator) -> Layout:
     """A few of the combinations of standard shapes, each run at scattered conditions."""
     shapes = rng.permutation(list(product(np.linspace(0, 1, 8), repeat=2)))
@@ -109,7 +115,7 @@ def write(layout: Callable[[np.random.Generator], Layout], folder: Path, noisy: 
         polar, errors = frame.groupby(inputs[1:]).ngroup(), rng.normal(size=(2, len(frame), len(OUTPUTS)))
         frame[OUTPUTS] += noise * (errors[0] + errors[1, polar])  # of each row, and of a whole polar
         frame.to_parquet(folder / f"{part}.parquet")
-    roles = {"inputs": inputs, "outputs": OUTPUTS, "between_lines": layout in (any_angle, grid)}
+    roles = {"inputs": inputs, "outputs": OUTPUTS, "between_lines": layout in (any_angle, grid, refined_grid)}
     (folder / "case.json").write_text(json.dumps(roles))
 
 
@@ -119,7 +125,7 @@ def _value(name: str, share: np.ndarray | float) -> np.ndarray | float:
 
 
 def main(folder: str, seed: str = "0") -> None:
-    for kind, layout in enumerate((scatter, polars, stepped_polars, grid, catalogue, any_angle)):
+    for kind, layout in enumerate((scatter, polars, stepped_polars, grid, catalogue, any_angle, refined_grid)):
         for number in range(TABLES_A_LAYOUT):
             rng = np.random.default_rng([int(seed), kind, number])
             write(layout, Path(folder) / f"{layout.__name__}_{number:02}", number % 4 == 3, rng)

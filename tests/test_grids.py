@@ -8,6 +8,7 @@ import pytest
 
 from harness.data.splits import make_split
 from harness.data.table import Table
+from harness.surrogate.domain import Domain
 from search_spaces.study import SplitSpec
 
 NODES = pd.DataFrame(product(np.linspace(0.2, 0.8, 7), np.arange(8.0)), columns=["Mach", "alpha"])
@@ -34,6 +35,17 @@ def polars(conditions, name="alpha"):
 )
 def test_a_grid_without_gaps_is_full(frame):
     assert split_of(frame).full_grid and split_of(frame.sample(frac=1, random_state=0)).full_grid
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (12, 12), (5, 5, 6)])
+@pytest.mark.parametrize("share", [0.04, 0.15, 0.35])
+def test_a_grid_stays_one_when_runs_are_added_between_its_lines(shape, share):
+    nodes = np.array(list(product(*(np.linspace(0, 1, count) for count in shape))))
+    rows = np.vstack([nodes, np.random.default_rng(0).random((int(share * len(nodes)), len(shape)))])
+    frame = pd.DataFrame(rows, columns=["Mach", "alpha", "h"][: len(shape)])
+    split = split_of(frame)
+    assert split.full_grid and split.grid == tuple(frame) and len(split.identities) == len(rows)
+    assert tuple(map(len, Domain.learn(rows).lines)) == shape
 
 
 @pytest.mark.parametrize("seed", range(5))

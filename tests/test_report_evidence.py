@@ -87,6 +87,17 @@ def test_the_headline_is_the_models_and_says_what_qualifies_it(evidence):
     assert "The refit of &lt;FCN&gt; diverged." in text
 
 
+def test_a_full_grids_headline_is_for_between_its_lines(evidence):
+    on_lines = evidence.model.expected
+    stated = on_lines.with_between_lines(50 * on_lines.rmse).for_full_grid("runs")
+    report = report_with(evidence, {"expected": stated.model_dump()})
+    rmse, node = (wording.physical(expected.outputs["CL"].rmse) for expected in (stated, on_lines))
+    assert re.search(
+        rf"held-out node \|\n.*\n\| CL \| \*\*{rmse}\*\* .* {node} \|", "\n".join(headline.section(report))
+    )
+    assert re.search(rf"{rmse} .* between the grid's lines, and {node} at", wording.headline_lines(stated)[1])
+
+
 def test_infinite_intervals_hold_nothing(evidence):
     predictions = evidence.study.predictions.assign(**{"low:CL": -np.inf, "high:CL": np.inf})
     report = Report(replace(evidence, study=replace(evidence.study, predictions=predictions)), Path())

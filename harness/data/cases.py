@@ -78,6 +78,8 @@ def column_cases(table: Table, name: str) -> Cases:
 def _levels(table: Table, inputs: Inputs) -> list[Cases]:
     """Every grouping that could be the cases: those with a name first."""
     runs = find_sweeps(inputs, table.coordinates)
+    if runs and inputs.without_added is not inputs and not find_sweeps(inputs.without_added, table.coordinates):
+        runs = None  # a grid, which the added runs make look like ragged sweeps
     found = []
     if runs:
         found.append(_at_fixed_inputs(runs, noun_of_sweep(runs.swept, table.coordinates)))
@@ -139,7 +141,8 @@ def _single_rows(inputs: Inputs) -> Cases:
     if count(numbers) <= FEWEST_CASES:
         numbers = inputs.repeats
     definition = "single rows" if count(numbers) == len(numbers) else "single rows with their repeats"
-    if grid := _grid_lines(inputs, [name for name in inputs.frame if name in inputs.names], count(numbers)):
+    varying = [name for name in inputs.frame if name in inputs.names]
+    if grid := _grid_lines(inputs.without_added, varying, count(numbers)):
         definition += f", at the table's values of {listed(grid)}"
     return Cases(numbers, inputs.frame, "runs", definition, grid=grid)
 

@@ -23,7 +23,8 @@ def fills_its_grid(table: Table, cases: Cases) -> bool:
     """Whether the cases are the nodes of a grid, with none missing between two others. Its edge may be ragged."""
     if not cases.grid:
         return False
-    nodes = Inputs(table.frame[table.inputs].drop(columns=list(cases.swept)).iloc[representatives(cases.numbers)])
+    conditions = table.frame[table.inputs].drop(columns=list(cases.swept)).iloc[representatives(cases.numbers)]
+    nodes = Inputs(conditions).without_added
     missing = []
     for name in cases.grid:
         lines = pd.Series(nodes.levels(name)).groupby(nodes.groups([other for other in nodes.names if other != name]))

@@ -3,7 +3,7 @@
 A grouping is an int array [rows] whose groups are numbered from 0, without gaps.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 _WIDEST_JITTER = 0.08  # of a column's range
 _NEIGHBOURS, _MOST_POINTS_TO_SEARCH, _MOST_COLUMNS_TO_SEARCH = 12, 50_000, 3
 _REPEAT_RATIO = 10  # a point's repeats are this many times nearer to it than any other point is
+_MOST_ADDED = 0.3  # of the rows; with more, enough held-out rows lie between the lines to tell the error there
 
 
 class Inputs:
@@ -56,6 +57,25 @@ class Inputs:
             if count(groups) < len(self):
                 groups = combined([self.exact(name), groups])
         return groups
+
+    @cached_property
+    def without_added(self) -> "Inputs":
+        """Less the rows that were added between the lines of the others. It is itself if there are none."""
+        added = added_rows(list(map(self.exact, self.names)))
+        return Inputs(self.frame[~added]) if added.any() else self
+
+
+def added_rows(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """bool [rows]: a few scattered runs among others that share their values, as when a grid is refined.
+
+    Each has a value of its own, and most have several: a sweep that has extra points does not count.
+    """
+    own = np.zeros(len(columns[0]) if len(columns) else 0, int)
+    for column in columns:
+        _, level, rows = np.unique(column, return_inverse=True, return_counts=True)
+        own += rows[level] == 1
+    added = own > 0
+    return added & (added.sum() <= min(_MOST_ADDED * len(own), 2 * (own > 1).sum()))
 
 
 def count(groups: np.ndarray) -> int:

@@ -66,7 +66,7 @@ def _errors(report: Report, expected: Headline) -> Iterator[str]:
 def _about_grid(estimated: bool, full: bool) -> str:
     if full:
         return (
-            "Every node has been run, so the next run lies between its lines. No held-out row does, so the RMSE is an "
+            "Every node has been run, so the next run lies between its lines. Held-out rows do not, so the RMSE is an "
             "estimate. The errors below are on the lines."
         )
     rest = "The figure between them is an estimate." if estimated else "Between them the error may be larger."

@@ -86,6 +86,14 @@ class Domain:
         return [np.unique(column) for column in self.anchors.T]
 
     @cached_property
+    def lines(self) -> list[np.ndarray]:
+        """As `levels`, less those of runs that were added between a grid's lines. Format 1 knew of none."""
+        from harness.data.levels import added_rows  # plain prediction need not wait for this import
+
+        kept = ~added_rows(list(self.anchors.T)) if len(self.cases) else slice(None)
+        return [np.unique(column) for column in self.anchors[kept].T]
+
+    @cached_property
     def swept(self) -> np.ndarray:
         """bool [features]: the columns that vary within a case. The others are its conditions."""
         return swept_columns(self.unit(self.anchors), self.cases)

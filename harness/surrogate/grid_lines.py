@@ -36,7 +36,7 @@ def off_polynomials(predict: Predict, domain: Domain, x: np.ndarray, y: np.ndarr
     """For the predictions `y` [rows, outputs] at `x`."""
     squares = np.zeros((2, *y.shape))
     for column in grid_columns(domain):
-        at, lines = x[:, column], domain.levels[column]
+        at, lines = x[:, column], domain.lines[column]
         if (between := (at > lines[0]) & (at < lines[-1]) & ~np.isin(at, lines)).any():
             squares[:, between] += _along(predict, x[between], y[between], column, lines)
     return OffPolynomials(*np.sqrt(squares))
@@ -48,7 +48,7 @@ def grid_columns(domain: Domain) -> list[int]:
     cases = domain.cases.max() + 1 if len(domain.cases) else np.inf  # format 1 knows no cases
     return [
         column
-        for column, lines in enumerate(domain.levels)
+        for column, lines in enumerate(domain.lines)
         if 1 < len(lines) <= most and (domain.swept[column] or len(lines) <= cases / LEAST_CASES_A_LINE)
     ]
 
@@ -58,7 +58,7 @@ def between_lines(domain: Domain, columns: list[int], count: int, every_column: 
     rng = np.random.default_rng(0)
     points = domain.anchors[rng.integers(len(domain.anchors), size=count)]
     for start, column in enumerate(columns):
-        lines = domain.levels[column]
+        lines = domain.lines[column]
         values = points[:, column] if every_column else points[start :: len(columns), column]
         places = abs(np.searchsorted(lines, values) + rng.uniform(-1, 1, len(values)))
         last = len(lines) - 1
