@@ -59,6 +59,13 @@ def test_a_scattered_input_leaves_room_on_the_lines_and_a_random_split_asks_abou
     assert not split_of(NODES, kind="random").full_grid
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_short_polars_at_a_sample_of_conditions_are_no_grid(seed):
+    conditions = pd.DataFrame({"thickness": np.random.default_rng(seed).uniform(0.08, 0.16, 10)})
+    split = split_of(polars(conditions).query("alpha < 11"))
+    assert split.noun == "polars" and len(split.identities) == 10
+
+
 def test_polars_share_their_angles_but_a_field_and_scattered_angles_have_no_lines():
     conditions = pd.DataFrame({"Re": np.linspace(1e5, 1e6, 8)})
     for split in (split_of(polars(conditions)), split_of(polars(conditions), column="Re")):

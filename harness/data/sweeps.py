@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from harness.data.levels import Inputs, combined, count, representatives, scaled_points
+from harness.data.spacing import are_a_sample
 from harness.data.vocabulary import is_condition, is_coordinate
 
 MANY_CASES = 10  # fewer designs than this are not preferred to the runs within them
 _FINER = 1.5  # a sweep has this many times the points of any other input; else the table is a grid
+_FEWEST_SAMPLED = 5  # fewer values do not show how they were chosen
 _MOST_SEEDS, _SAMPLED_GROUPS, _SAMPLED_POINTS = 8, 16, 32
 
 
@@ -83,7 +85,9 @@ class Sweeps:
         if finest is None or self.fill < 0.5 or steps >= _FINER * self.inputs.level_count(finest):
             return False
         lines = self.inputs.frame[[finest]].iloc[representatives(self.inputs.levels(finest))]
-        return len(lines) < 20 or _between_neighbours(lines).mean() >= 0.65
+        if len(lines) >= 20:
+            return _between_neighbours(lines).mean() >= 0.65
+        return len(lines) < _FEWEST_SAMPLED or not are_a_sample(np.sort(lines[finest].to_numpy(float)))
 
     @property
     def are_plain(self) -> bool:

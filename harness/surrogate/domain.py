@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.data.spacing import are_round
 from harness.evaluation.neighbours import tree_of
 from harness.evaluation.placing import ends_of_steps
 from harness.surrogate import envelope, holes
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 MAX_ANCHORS = 20_000
-CHOSEN_LEVELS, CHOSEN_DIGITS = 8, 3  # the most levels, and digits in each, of an input that was set by hand
+CHOSEN_LEVELS = 8  # the most levels of an input that was set by hand
 _JITTER = 0.1  # of its spread over the table: a measured condition drifts a little within its case
 _FLOAT32, _ROUND_OFF = 1e-7, 1e-13  # relative
 _MOST_SLACK = 1e-3  # of a range, which a large offset can make smaller than a step of float32
@@ -55,7 +56,7 @@ class Domain:
         directions = envelope.choose_directions(points, cases.max() + 1)
         tolerances = envelope.tolerances(points, cases, directions)
         chosen = np.array([*map(was_chosen, anchors.T)])
-        chosen[~swept] |= ends_of_steps(case_means(anchors[:, ~swept], cases)).any()
+        chosen[~swept] |= ends_of_steps(anchors[np.unique(cases, return_index=True)[1]][:, ~swept]).any()
         tolerances[np.flatnonzero(np.tile(chosen, 2))] = 0  # each axis up, and each axis down
         extents = envelope.extents(every, directions)
         return cls(box.low, box.high, anchors, reach, cases, sweep_reach, directions, extents, tolerances)
@@ -161,9 +162,7 @@ def swept_columns(points: np.ndarray, cases: np.ndarray) -> np.ndarray:
 def was_chosen(column: np.ndarray) -> bool:
     """Whether the values are the levels of a designed table, not a sample."""
     levels = np.unique(column)
-    if len(levels) > min(CHOSEN_LEVELS, len(column) / 3):
-        return False
-    return np.allclose([float(f"{level:.{CHOSEN_DIGITS}g}") for level in levels], levels, _FLOAT32, 0)
+    return len(levels) <= min(CHOSEN_LEVELS, len(column) / 3) and are_round(levels)
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.data.grids import LEAST_ROWS_A_LINE
-from harness.evaluation.placing import even_axis
+from harness.data.spacing import even_axis
 from harness.surrogate.domain import Domain
 
 STENCILS = (4, 6)  # lines to a polynomial; where one meets the model by chance, the other seldom does

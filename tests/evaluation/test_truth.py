@@ -56,7 +56,7 @@ def test_steps_through_one_condition_have_two_ends(steps):
 
 def test_a_sample_seldom_has_ends_and_a_grid_never():
     rng = np.random.default_rng(0)
-    assert np.mean([ends_of_steps(rng.random((8, 1))).any() for _ in range(200)]) < 0.05
+    assert np.mean([ends_of_steps(rng.random((6, 1))).any() for _ in range(200)]) < 0.01
     assert not ends_of_steps(np.indices((5, 5)).reshape(2, -1).T).any()
     assert not ends_of_steps(np.ones((9, 1))).any()
 
