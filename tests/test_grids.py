@@ -71,4 +71,6 @@ def test_polars_share_their_angles_but_a_field_and_scattered_angles_have_no_line
     for split in (split_of(polars(conditions)), split_of(polars(conditions), column="Re")):
         assert split.grid == ("alpha",) and not split.holds_out_nodes and not split.full_grid
     assert split_of(polars(conditions, "x")).grid == ()
-    assert split_of(polars(conditions).assign(alpha=np.random.default_rng(0).random(160)), column="Re").grid == ()
+    many = polars(pd.DataFrame({"Re": np.arange(1.0, 41)}))
+    for digits in (2, 9):
+        assert split_of(many.assign(alpha=np.random.default_rng(0).random(800).round(digits)), column="Re").grid == ()

@@ -13,10 +13,12 @@ _FEW_GAPS = 0.02  # of the nodes: a run or two that failed
 
 def shared_points(table: Table, cases: Cases) -> tuple[str, ...]:
     """The swept inputs whose values most cases share, as polars do their angles. A field is used on its own points."""
-    if noun_of_sweep(cases.swept, table.coordinates) == "fields":
+    if not cases.swept or noun_of_sweep(cases.swept, table.coordinates) == "fields":
         return ()
     numbers = table.frame[list(cases.swept)].select_dtypes("number")
-    return tuple(name for name, column in numbers.items() if 3 <= column.nunique() <= len(numbers) / LEAST_ROWS_A_LINE)
+    values, in_a_case = numbers.nunique(), numbers.groupby(cases.numbers).nunique().mean()
+    shared = values.between(3, len(numbers) / LEAST_ROWS_A_LINE) & (in_a_case >= values / 2)
+    return tuple(numbers.columns[shared])
 
 
 def fills_its_grid(table: Table, cases: Cases) -> bool:

@@ -65,17 +65,14 @@ class Inputs:
         return Inputs(self.frame[~added]) if added.any() else self
 
 
-def added_rows(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """bool [rows]: a few scattered runs among others that share their values, as when a grid is refined.
+def added_rows(levels: Sequence[np.ndarray]) -> np.ndarray:
+    """bool [rows]: a few scattered runs among others that share each input's `levels`, as when a grid is refined.
 
     Each has a value of its own, and most have several: a sweep that has extra points does not count.
     """
-    own = np.zeros(len(columns[0]) if len(columns) else 0, int)
-    for column in columns:
-        _, level, rows = np.unique(column, return_inverse=True, return_counts=True)
-        own += rows[level] == 1
+    own = np.sum([np.bincount(column)[column] == 1 for column in levels], axis=0)
     added = own > 0
-    return added & (added.sum() <= min(_MOST_ADDED * len(own), 2 * (own > 1).sum()))
+    return added & (added.sum() <= min(_MOST_ADDED * own.size, 2 * (own > 1).sum()))
 
 
 def count(groups: np.ndarray) -> int:

@@ -91,7 +91,7 @@ class Domain:
         """As `levels`, less those of runs that were added between a grid's lines. Format 1 knew of none."""
         from harness.data.levels import added_rows  # plain prediction need not wait for this import
 
-        kept = ~added_rows(list(self.anchors.T)) if len(self.cases) else slice(None)
+        kept = ~added_rows([*map(np.searchsorted, self.levels, self.anchors.T)]) if len(self.cases) else slice(None)
         return [np.unique(column) for column in self.anchors[kept].T]
 
     @cached_property
