@@ -60,7 +60,7 @@ def problem(folder: Path, seconds: float) -> pd.DataFrame:
     x = test[roles["inputs"]]
     frames = [test, model.predict(x), *model.interval(x, LEVEL)]
     expected = model.expected
-    if roles.get("between_lines") and all(error.between_lines is not None for error in expected.outputs.values()):
+    if roles.get("between_lines") and np.isfinite(expected.between_lines).all():
         expected = expected.for_full_grid("runs")
     rows = [
         {"problem": folder.name, "output": name, **judged(stated, *(frame[name].to_numpy() for frame in frames))}

@@ -115,6 +115,16 @@ def test_on_a_full_grid_the_expected_error_is_that_between_its_lines(tmp_path):
     assert "between the grid's lines" in model.expected.basis
 
 
+def test_runs_that_were_added_between_the_lines_correct_the_estimate(tmp_path):
+    def rippled(x):  # it is 0 on the lines, so nothing there betrays it
+        return waves(x).assign(y=x[:, 0] + x[:, 1] + 0.1 * np.sin(32 * np.pi * x[:, 0]))
+
+    rng, nodes = np.random.default_rng(0), grid(*[np.linspace(0, 1, 9)] * 2)
+    models = {"RBF": {"family": "rbf", "kernel": "linear"}}
+    _, _, model = run(tmp_path, rippled(np.vstack([nodes, rng.random((24, 2))])), models, refit=True)
+    assert 0.65 < model.expected_rmse["y"] / real_rmse(model, rippled(rng.random((1000, 2))))["y"] < 1.5
+
+
 def test_on_a_grid_with_gaps_the_expected_error_is_that_at_its_missing_nodes(tmp_path):
     nodes = waves(np.random.default_rng(0).permutation(grid(*[np.linspace(0, 1, 14)] * 2)))
     _, _, model = run(tmp_path, nodes[:140], {"RBF": {"family": "rbf"}}, refit=True)

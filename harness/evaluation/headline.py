@@ -36,6 +36,11 @@ class Headline(Schema):
     def rmse(self) -> np.ndarray:
         return np.array([error.rmse for error in self.outputs.values()])
 
+    @property
+    def between_lines(self) -> np.ndarray:
+        """NaN if the table is no grid."""
+        return np.array([error.between_lines for error in self.outputs.values()], float)
+
     def scaled(self, factors: np.ndarray) -> "Headline":
         """Each output's figure and range, times its factor."""
         outputs = {
@@ -54,8 +59,7 @@ class Headline(Schema):
     def for_full_grid(self, noun: str) -> "Headline":
         """Every node has been run, so the next run is between the lines, and that error becomes the figure."""
         outputs = {}
-        for name, error in self.outputs.items():
-            rmse = error.between_lines or 0
+        for (name, error), rmse in zip(self.outputs.items(), self.between_lines, strict=True):
             low, high = rmse * np.array(_BETWEEN_LINES)
             outputs[name] = OutputError(rmse=rmse, low=low, high=high, between_lines=rmse, on_lines=error.rmse)
         basis = f"new {noun} between the grid's lines; from {self.cases:,} held out and the model's own curves"

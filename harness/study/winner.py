@@ -7,17 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data.cases import listed
-from harness.data.splits import Split
-from harness.data.table import Table
 from harness.evaluation.assessment import Assessment
-from harness.evaluation.headline import LEVEL, Headline
+from harness.evaluation.headline import LEVEL
 from harness.evaluation.metrics import score
-from harness.evaluation.placing import ends_of_steps, nearness_of_new
 from harness.study.member_fits import MemberFits, WeightedFits
 from harness.study.plan import Fit, Plan
-from harness.study.screening import conditions_of
 from harness.study.selection import Selection
+from harness.study.stated_error import StatedError
 from harness.study.store import Store
 from harness.surrogate import Surrogate
 
@@ -33,13 +29,15 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     """`refits` are those that ended well. A member that has none, or only wild ones, keeps its fold fits."""
     dataset, table = plan.datasets[plan.reference], plan.table
     split, fits = dataset.split, MemberFits(plan, selection, refits, store)
-    assessment = Assessment(
-        dataset.rows.y, split.cases, np.flatnonzero(split.test), selection.held_out, *fits.on_test_rows()
-    ).without(np.flatnonzero(ends_of_steps(_conditions(table, split))))
+    test_rows = np.flatnonzero(split.test)
+    stated = StatedError(
+        table, split, Assessment(dataset.rows.y, split.cases, test_rows, selection.held_out, *fits.on_test_rows())
+    )
+    assessment = stated.assessment
     fits.screen_refits(assessment.held_out(True))
     saved = fits.weighted(refitted=True)
     refitted = any(fit.refit for fit in saved.in_use)
-    expected = _headline(table, split, assessment, refitted)
+    expected = stated.held_out(refitted)
 
     # The mean of the fold fits has not seen the test rows, so it is the one that is scored on them.
     parts, known = fits.weighted(refitted=False).parts(store), np.flatnonzero(~split.test)
@@ -48,6 +46,7 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     if refitted:
         every = np.arange(len(dataset.rows))
         model = Surrogate.create(saved.parts(store), table, every, assessment.held_out(True), split, expected)
+    model.expected = stated.final(model.expected, refitted)
     for prefix, rows in dataset.extra.items():
         figures |= score(prefix, model.module.predict(rows.x), rows, dataset.span, dataset)
     summary = {
@@ -60,23 +59,6 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
         "refitted": refitted,
     }
     return Winner(model, summary, predictions)
-
-
-def _conditions(table: Table, split: Split) -> np.ndarray:
-    """[cases, conditions]."""
-    return table.x[np.unique(split.cases, return_index=True)[1]][:, conditions_of(table, split)]
-
-
-def _headline(table: Table, split: Split, assessment: Assessment, refitted: bool) -> Headline:
-    """From the held-out cases alone. Where they are a grid's nodes, `between_lines` has what they say of the gaps."""
-    noun = f"{split.noun} between the first and the last" if assessment.left_out else split.noun
-    if split.grid and not split.holds_out_nodes:
-        noun += f", on the grid's lines of {listed(split.grid)}"
-    anywhere = assessment.headline(table.outputs, noun, refitted, nearness_of_new(_conditions(table, split)))
-    if not split.holds_out_nodes:
-        return anywhere
-    on_lines = assessment.headline(table.outputs, f"{noun} on the grid's lines", refitted, nearness=1.0)
-    return on_lines.with_between_lines(anywhere.rmse)
 
 
 def _name(fit: Fit) -> str:

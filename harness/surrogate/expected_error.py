@@ -26,9 +26,8 @@ def tried_at_probes(
         return held_out
     betrayed, own = _between_lines(module, domain, [columns.features.index(name) for name in split.grid])
     if split.holds_out_nodes:
-        rmse = np.maximum([error.between_lines or 0 for error in held_out.outputs.values()], betrayed)
-        stated = held_out.with_between_lines(rmse * second_opinion(rmse, own, weight))
-        return stated.for_full_grid(split.noun) if split.full_grid else stated
+        rmse = np.maximum(held_out.between_lines, betrayed)
+        return held_out.with_between_lines(rmse * second_opinion(rmse, own, weight))
     # A new sweep has its error at the shared points, whatever is added between them.
     return held_out.with_between_lines(np.maximum(held_out.rmse, betrayed * second_opinion(betrayed, own, weight)))
 
