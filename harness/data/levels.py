@@ -3,7 +3,7 @@
 A grouping is an int array [rows] whose groups are numbered from 0, without gaps.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -61,16 +61,16 @@ class Inputs:
     @cached_property
     def without_added(self) -> "Inputs":
         """Less the rows that were added between the lines of the others. It is itself if there are none."""
-        added = added_rows(list(map(self.exact, self.names)))
+        added = added_rows(map(self.exact, self.names))
         return Inputs(self.frame[~added]) if added.any() else self
 
 
-def added_rows(levels: Sequence[np.ndarray]) -> np.ndarray:
-    """bool [rows]: a few scattered runs among others that share each input's `levels`, as when a grid is refined.
+def added_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """bool [rows]: a few scattered runs among others that share their values, as when a grid is refined.
 
     Each has a value of its own, and most have several: a sweep that has extra points does not count.
     """
-    own = np.sum([np.bincount(column)[column] == 1 for column in levels], axis=0)
+    own = np.sum([~pd.Index(column).duplicated(keep=False) for column in columns], axis=0)
     added = own > 0
     return added & (added.sum() <= min(_MOST_ADDED * own.size, 2 * (own > 1).sum()))
 

@@ -11,7 +11,7 @@ LEVEL = 0.9  # of the headline's range, and of the intervals whose coverage is r
 # far too often: a few hard cases carry most of the error, and a small sample tends to lack them.
 _BELOW, _ABOVE = (15.0, 1.5, 0.5), (14.0, 11.0, 2.5)
 _BELOW_REFIT = (15.0, 1.5, 7.0)  # on exact runs, a refit can gain far more than it is credited with
-_BETWEEN_LINES = (1 / 3, 2.2)  # the range of that estimate, as its multiples
+_BETWEEN_LINES = (1 / 3, 2.2)  # the range of the estimate between a grid's lines, as its multiples
 _PRIOR_CASES = 5  # the test cases that the usual difference between fold fits is worth
 _REFIT_POWER, _BEST_REFIT_GAIN = 1.4, 0.6
 

@@ -10,7 +10,6 @@ from harness.data.levels import added_rows
 from harness.data.splits import Split
 from harness.data.table import Table
 from harness.evaluation.assessment import Assessment
-from harness.evaluation.cases import numbered
 from harness.evaluation.headline import Headline
 from harness.evaluation.own_variance import second_opinion
 from harness.evaluation.placing import ends_of_steps, nearness_of_new
@@ -52,7 +51,7 @@ class StatedError:
         """From the headline of a model that has been tried at probes. Runs that were added to a grid have their say."""
         if not self.split.holds_out_nodes:
             return probed
-        nodes = np.flatnonzero(~added_rows([*map(numbered, self._conditions.T)]))
+        nodes = np.flatnonzero(~added_rows(self._conditions.T))
         if (on_added := self.on_all_cases.without(nodes)).left_out:
             measured = on_added.headline(self.table.outputs, self.split.noun, refitted, nearness=1.0)
             weight, estimate = measured.cases / (measured.cases + _HALF_WEIGHT_CASES), probed.between_lines

@@ -34,7 +34,8 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
         table, split, Assessment(dataset.rows.y, split.cases, test_rows, selection.held_out, *fits.on_test_rows())
     )
     assessment = stated.assessment
-    fits.screen_refits(assessment.held_out(True))
+    with_test_rows = assessment.held_out(True)
+    fits.screen_refits(with_test_rows)
     saved = fits.weighted(refitted=True)
     refitted = any(fit.refit for fit in saved.in_use)
     expected = stated.held_out(refitted)
@@ -45,7 +46,7 @@ def make_winner(plan: Plan, selection: Selection, refits: list[Fit], store: Stor
     figures, predictions = _test(plan, selection, model)
     if refitted:
         every = np.arange(len(dataset.rows))
-        model = Surrogate.create(saved.parts(store), table, every, assessment.held_out(True), split, expected)
+        model = Surrogate.create(saved.parts(store), table, every, with_test_rows, split, expected)
     model.expected = stated.final(model.expected, refitted)
     for prefix, rows in dataset.extra.items():
         figures |= score(prefix, model.module.predict(rows.x), rows, dataset.span, dataset)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harness.data.spacing import are_round
-from harness.evaluation.cases import numbered
 from harness.evaluation.neighbours import tree_of
 from harness.evaluation.placing import ends_of_steps
 from harness.surrogate import envelope, holes
@@ -92,7 +91,7 @@ class Domain:
         """As `levels`, less those of runs that were added between a grid's lines. Format 1 knew of none."""
         from harness.data.levels import added_rows  # plain prediction need not wait for this import
 
-        kept = ~added_rows([*map(numbered, self.anchors.T)]) if len(self.cases) else slice(None)
+        kept = ~added_rows(self.anchors.T) if len(self.cases) else slice(None)
         return [np.unique(column) for column in self.anchors[kept].T]
 
     @cached_property

@@ -71,10 +71,11 @@ class Ensemble(nn.Module):
     def predict_with_spreads(self, x: np.ndarray, own: bool = True) -> Spreads:
         """Variances cost more than predictions, so they are left out unless the `own` spread is wanted."""
         weights = self.weights.cpu().numpy()
-        each, variances = np.full((2, len(weights), len(x), weights.shape[1]), np.nan)
-        for n, (fit, _) in enumerate(self._weighted_fits()):
+        each, variances = np.empty((len(weights), len(x), weights.shape[1])), []
+        for n, (fit, say) in enumerate(self._weighted_fits()):
             if own and self._with_variance[n]:
-                each[n], variances[n] = fit.predict_with_variance(x)
+                each[n], variance = fit.predict_with_variance(x)
+                variances.append((variance, say + _LEAST_SAY))
             else:
                 each[n] = fit.predict(x)
         mean, among_parts = mixed(each, weights)
@@ -85,13 +86,14 @@ class Ensemble(nn.Module):
         ]
         disagreement = mixed(np.stack(means), totals)[1]
         among_parts /= np.sqrt(np.maximum((weights > 0).sum(0) - 1, 1))
-        return Spreads(mean, disagreement, among_parts, np.sqrt(disagreement**2 + _mean_variance(variances, weights)))
+        own_spread = np.sqrt(disagreement**2 + _mean_variance(variances, mean.shape))
+        return Spreads(mean, disagreement, among_parts, own_spread)
 
 
-def _mean_variance(variances: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[parts, rows, outputs] to [rows, outputs]. It is NaN where no part has one."""
-    total, weight = np.zeros((2, *variances.shape[1:]))
-    for variance, say in zip(variances, weights + _LEAST_SAY, strict=True):
+def _mean_variance(variances: list[tuple[np.ndarray, np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
+    """Of parts' variances [rows, outputs], each with its weights [outputs]. It is NaN where no part has one."""
+    total, weight = np.zeros((2, *shape))
+    for variance, say in variances:
         known = np.isfinite(variance)
         total, weight = total + np.where(known, say * variance, 0), weight + known * say
     return total / np.where(weight > 0, weight, np.nan)

@@ -99,7 +99,7 @@ def _along(predict: Predict, x: np.ndarray, y: np.ndarray, column: int, lines: n
 
 def _highest_difference(nodes: np.ndarray) -> np.ndarray:
     """Weights of unit length for `nodes` [rows, size], which give 0 for any polynomial of degree up to size - 2."""
-    with np.errstate(all="ignore"):  # as below
+    with np.errstate(all="ignore"):  # lines may differ by rounding alone
         weights = np.column_stack([_lagrange(nodes[:, :-1], nodes[:, -1]), -np.ones(len(nodes))])
         return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
